@@ -1,0 +1,27 @@
+"""Behavioral Foundation Models for ROS 2. The names here are the public Python API, and work without ROS."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from bfm_ros.errors import BfmError, BundleError, ConfigError, PromptError
+    from bfm_ros.inference.engine import Task, TaskEngine
+    from bfm_ros.model.bundle import Bundle
+    from bfm_ros.sim.rollout import Rollout, rollout
+
+__all__ = ["BfmError", "Bundle", "BundleError", "ConfigError", "PromptError", "Rollout", "Task", "TaskEngine", "rollout"]
+
+_HOMES = {
+    "errors": ("BfmError", "BundleError", "ConfigError", "PromptError"),
+    "model.bundle": ("Bundle",),
+    "inference.engine": ("Task", "TaskEngine"),
+    "sim.rollout": ("Rollout", "rollout"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that each process loads only the layers that it needs."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"bfm_ros.{module}"), name)
+    raise AttributeError(f"module 'bfm_ros' has no attribute '{name}'")

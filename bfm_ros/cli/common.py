@@ -1,0 +1,64 @@
+"""Options and output that the commands share. Heavy imports wait until a command needs them."""
+
+import importlib.util
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+from bfm_ros.errors import ConfigError
+
+if TYPE_CHECKING:
+    from bfm_ros.inference.engine import TaskEngine
+    from bfm_ros.model.graph import Device
+
+# Markup is off because prompts and file names are the user's text.
+console = Console(markup=False, highlight=False, emoji=False)
+errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+
+ModelOption = Annotated[Path | None, typer.Option("--model", help="A bundle's folder; by default the shipped G1.")]
+MethodOption = Annotated[str | None, typer.Option("--method", help="By default bls@wr, and bls@b_g for goals.")]
+SolverOption = Annotated[str, typer.Option("--solver", help="BLS's solver: fast, or the paper's reference.")]
+DeviceOption = Annotated[str, typer.Option("--device", help="auto, cpu, cuda or tensorrt.")]
+TasksFileOption = Annotated[Path | None, typer.Option("--tasks-file", help="Named tasks; by default config/tasks.yaml.")]
+MjcfOption = Annotated[Path | None, typer.Option("--mjcf", help="Simulate another model with the same joint names.")]
+DelayOption = Annotated[float, typer.Option("--delay", help="Seconds that commands take to reach the servos.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def as_device(name: str) -> "Device":
+    return cast("Device", name.strip().lower())  # a graph refuses any other name
+
+
+def open_engine(model: Path | None, method: str | None, solver: str, device: str, tasks: Path | None) -> "TaskEngine":
+    from bfm_ros import Bundle, TaskEngine
+
+    return TaskEngine(Bundle(model), method=method, solver=solver, device=as_device(device), tasks_file=tasks)
+
+
+def require_ros() -> None:
+    if importlib.util.find_spec("rclpy") is None:
+        raise ConfigError("ROS 2 was not found: source your install, or install the `kilted` or `jazzy` extra")
+
+
+def show_table(rows: Iterable[Iterable[Any]], *headers: str) -> None:
+    table = Table(box=None, show_header=bool(headers), pad_edge=False)
+    cells = [[f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+    for header in headers or [""] * len(cells[0]):
+        table.add_column(header, overflow="fold")
+    for row in cells:
+        table.add_row(*row)
+    console.print(table)
+
+
+def show(result: Mapping[str, Any], as_json: bool) -> None:
+    """Prints JSON, or a line for each value with those of inner mappings first."""
+    if as_json:
+        print(json.dumps(result))
+        return
+    inner = [pair for value in result.values() if isinstance(value, dict) for pair in value.items()]
+    show_table(inner + [(key, value) for key, value in result.items() if not isinstance(value, dict | list)])

@@ -1,0 +1,54 @@
+"""`bfm inspect`: what a bundle is, and the words that prompts can use with it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import typer
+
+from bfm_ros.cli.common import JsonOption, ModelOption, TasksFileOption, console, errors, show, show_table
+
+if TYPE_CHECKING:
+    from bfm_ros.model.bundle import Bundle
+
+
+def inspect(
+    states: Annotated[Path | None, typer.Option(help="Write the buffer's states and quantities to this .npz.")] = None,
+    model: ModelOption = None,
+    tasks_file: TasksFileOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Describe a bundle and its vocabulary."""
+    from bfm_ros.model.bundle import Bundle
+    from bfm_ros.robot.quantities import Quantities
+
+    bundle = Bundle(model)
+    if states:
+        buffer = bundle.buffer
+        arrays: dict[str, Any] = {"qpos": buffer.qpos, "qvel": buffer.qvel, **Quantities(bundle.kinematics, buffer)}
+        with states.open("wb") as file:
+            np.savez(file, joint_names=bundle.robot.joint_names, **arrays)
+        errors.print(f"wrote {len(buffer):,} states to {states}")
+    if as_json:
+        show(bundle.info(), as_json)
+    elif not states:
+        _describe(bundle, tasks_file)
+
+
+def _describe(bundle: "Bundle", tasks_file: Path | None) -> None:
+    from bfm_ros.robot.quantities import Quantities
+    from bfm_ros.tasks.functions import FUNCTIONS
+    from bfm_ros.tasks.language import signature
+    from bfm_ros.tasks.library import load_language
+
+    info, language = bundle.info(), load_language(bundle, tasks_file)
+    show_table((key, info[key]) for key in ("name", "model_id", "robot", "license", "control_rate", "z_dim", "buffer_size"))
+    console.print()
+    show_table(((f"{name}{signature(task)}", task.doc) for name, task in language.tasks.items()), "named task", "")
+    console.print()
+    quantities, aliases = Quantities(bundle.kinematics, bundle.buffer), bundle.robot.link_aliases
+    names = [name for name in quantities if name.split(".")[0] in ("base", *aliases) or name.endswith(".pos")]
+    ranges = ((name, *np.quantile(quantities[name], [0.005, 0.995]).tolist()) for name in names)
+    show_table(ranges, "quantity", "99 % lie from", "to")
+    console.print(f"\nEach joint also has .vel, and these links have .x, .y and .z: {', '.join(info['links'])}")
+    console.print(f"\nFunctions: {', '.join(FUNCTIONS)}")

@@ -1,0 +1,93 @@
+"""The commands that talk to running nodes: `send`, `call` and `bench`."""
+
+import contextlib
+import os
+import uuid
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+import typer
+
+from bfm_ros.cli.common import DeviceOption, JsonOption, ModelOption, console, open_engine, require_ros, show
+from bfm_ros.cli.launch import running
+from bfm_ros.cli.prompt import ExpressionArgument, GoalOption, LabelsOption, Pose, read_prompt
+from bfm_ros.errors import PromptError
+
+if TYPE_CHECKING:
+    from bfm_ros.nodes.client import Client
+
+NamespaceOption = Annotated[str, typer.Option("--namespace", help="The robot's ROS namespace.")]
+TimeoutOption = Annotated[float, typer.Option("--timeout", min=0, help="Seconds to wait for the nodes.")]
+
+
+def _client(namespace: str, timeout: float) -> contextlib.AbstractContextManager["Client"]:
+    require_ros()
+    # A prompt meant for a simulator must not reach a real robot, so another host takes a deliberate setting.
+    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    from bfm_ros.nodes.client import open_client
+
+    return open_client(namespace, timeout)
+
+
+def send(
+    expression: ExpressionArgument = None,
+    goal: GoalOption = None,
+    labels: LabelsOption = None,
+    namespace: NamespaceOption = "",
+    timeout: TimeoutOption = 20.0,
+    as_json: JsonOption = False,
+) -> None:
+    """Publish a prompt and print its status. Exits 1 if it was refused."""
+    prompt = read_prompt(expression, goal, labels)
+    with _client(namespace, timeout) as client:
+        if isinstance(prompt, Pose):
+            status = client.goal(prompt.names, prompt.angles)
+        else:
+            status = client.reward(prompt) if isinstance(prompt, str) else client.labels(prompt)
+    if as_json:
+        show(status, as_json)
+    else:
+        timing = f" ({status['method']}, {float(status['elapsed_ms']):.0f} ms)" if status["method"] else ""
+        reason = f": {status['message']}" if status["message"] else ""
+        console.print(f"task {status['id']} {status['state']}{timing}{reason}", soft_wrap=True)
+    raise typer.Exit(int(status["state"] == "refused"))
+
+
+def call(
+    services: Annotated[list[str], typer.Argument(help="Such as bfm/arm, bfm/start, bfm/stop or sim/reset.")],
+    namespace: NamespaceOption = "",
+    timeout: TimeoutOption = 20.0,
+) -> None:
+    """Call the nodes' services in order. Exits 1 at the first that refuses."""
+    with _client(namespace, timeout) as client:
+        for service in services:
+            success, message = client.call(service)
+            console.print(f"{service}: {message}", soft_wrap=True)
+            if not success:
+                raise typer.Exit(1)
+
+
+def bench(
+    prompts: Annotated[int, typer.Option(min=1, help="How many random prompts to send; a fifth are goals.")] = 200,
+    model: ModelOption = None,
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+) -> None:
+    """Start the simulation, and measure prompt latency, command rate, tick time and memory."""
+    from bfm_ros.sim.endurance import random_reward
+    from bfm_ros.sim.goals import random_goal
+
+    engine, rng = open_engine(model, None, "fast", device, None), np.random.default_rng(0)
+    chosen: list[str | dict[str, float]] = []
+    while len(chosen) < prompts:
+        with contextlib.suppress(PromptError):  # a refusal is quick, and would flatter the latency
+            reward = random_reward(engine, rng)
+            engine.check_reward(reward)
+            chosen.append(random_goal(engine.bundle, rng) if len(chosen) % 5 == 4 else reward)
+
+    namespace = f"bench_{uuid.uuid4().hex[:8]}"
+    arguments = [f"namespace:={namespace}", f"model:={engine.bundle.path}", f"device:={device}", "viewer:=false"]
+    with running("sim", arguments, quiet=True), _client(namespace, timeout=60) as client:
+        from bfm_ros.nodes.bench import measure
+
+        show({"buffer_size": engine.bundle.buffer_size, **measure(client, chosen)}, as_json)

@@ -1,0 +1,44 @@
+"""The `bfm` command."""
+
+import sys
+
+import typer
+
+from bfm_ros.cli import inspect, launch, live, offline, train
+from bfm_ros.cli.common import errors
+from bfm_ros.errors import BfmError, PromptError
+
+app = typer.Typer(
+    help="Prompt a humanoid with rewards and goal poses.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+_TAKES_EXPRESSION = {"ignore_unknown_options": True}  # an expression may start with a minus sign
+
+app.command()(launch.launch)
+app.command(context_settings=_TAKES_EXPRESSION)(live.send)
+app.command()(live.call)
+app.command(context_settings=_TAKES_EXPRESSION)(offline.infer)
+app.command(context_settings=_TAKES_EXPRESSION)(offline.rollout)
+app.command("eval")(offline.evaluate)
+app.command()(inspect.inspect)
+app.command()(live.bench)
+app.command()(train.train)
+
+
+def main() -> None:
+    """Exits 1 for a refused prompt, and 2 for any other bad input."""
+    try:
+        app(prog_name="bfm")
+    except PromptError as error:
+        errors.print(f"refused: {error}")
+        sys.exit(1)
+    except (BfmError, OSError) as error:
+        errors.print(f"error: {error}")
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Where the package's data is, and how the files that users write are read."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+import yaml
+
+from bfm_ros.errors import ConfigError, explain
+
+T = TypeVar("T")
+
+
+def share_dir() -> Path:
+    """The folder that holds `launch/`, `config/` and `models/`: the checkout, or the install's `share/bfm_ros`."""
+    parents = Path(__file__).resolve().parents
+    for folder in (parents[1], *(parent / "share" / "bfm_ros" for parent in parents)):
+        if (folder / "package.xml").is_file() and (folder / "launch").is_dir():
+            return folder
+    raise ConfigError(f"cannot find share/bfm_ros above {parents[0]}; reinstall the package")
+
+
+def read_json(path: Path, schema: type[T]) -> T:
+    return _read(path, schema, lambda data: json.loads(data, object_pairs_hook=_unique))
+
+
+def read_yaml(path: Path, schema: type[T]) -> T:
+    return _read(path, schema, lambda data: yaml.load(data, _Loader) or {})
+
+
+def _read(path: Path, schema: type[T], parse: Callable[[bytes], Any]) -> T:
+    try:
+        return pydantic.TypeAdapter(schema).validate_python(parse(path.read_bytes()))
+    except pydantic.ValidationError as error:
+        raise ConfigError(f"{path}: {explain(error)}") from error
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+        raise ConfigError(f"cannot read {path}: {error}") from error
+
+
+def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    """A dict, unless a key is repeated: both parsers would silently keep only the last."""
+    mapping: dict[Any, Any] = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(f"'{key}' appears twice")
+        mapping[key] = value
+    return mapping
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
+        return super().construct_mapping(node, deep)

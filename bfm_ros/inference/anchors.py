@@ -1,0 +1,38 @@
+"""The closed-form task vectors, which are also where BLS starts. `b_g` is the encoder's output for a goal."""
+
+import numpy as np
+from scipy.special import softmax
+
+from bfm_ros.arrays import Array
+from bfm_ros.inference.features import Features
+
+RIDGE = 1e-6  # of the features' mean square, so that rank-deficient features have an answer
+TEMPERATURE = 10.0
+TOP_FRACTION = 0.05
+
+
+def ols(features: Features, reward: Array) -> Array:
+    """Least squares on phi z = r."""
+    values, vectors = features.eigenvalues, features.eigenvectors
+    return vectors @ (vectors.T @ features.weighted_sum(reward / len(reward)) / (values + RIDGE * values.mean()))
+
+
+def wr(features: Features, reward: Array) -> Array:
+    """The sum of softmax(10 r) r phi."""
+    return features.weighted_sum(softmax(TEMPERATURE * reward) * reward)
+
+
+def psi_g(features: Features, reward: Array) -> Array:
+    """The mean of phi over the high-reward states."""
+    good = high_reward_states(reward)
+    return features.weighted_sum(good / good.sum())
+
+
+def is_sparse(reward: Array) -> bool:
+    return bool(np.all((reward == reward.min()) | (reward == reward.max())))
+
+
+def high_reward_states(reward: Array) -> Array:
+    """The mask of G: a sparse reward's maximum, or a dense one's top 5 %. Ties empty neither G nor the rest."""
+    threshold = reward.max() if is_sparse(reward) else np.quantile(reward, 1 - TOP_FRACTION, method="higher")
+    return reward >= threshold if threshold > reward.min() else reward > threshold

@@ -1,0 +1,88 @@
+"""From a prompt to a task, for one bundle."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bfm_ros.arrays import Array
+from bfm_ros.inference.features import Features
+from bfm_ros.inference.methods import Methods, infer_goal, infer_reward
+from bfm_ros.model.bundle import Bundle
+from bfm_ros.model.graph import Device
+from bfm_ros.model.networks import Encoder, TaskGraph
+from bfm_ros.robot.quantities import Quantities
+from bfm_ros.tasks.goal import Goal, goal_from_joints
+from bfm_ros.tasks.library import load_language
+from bfm_ros.tasks.reward import Reward, reward_from_expression, reward_from_labels
+
+
+@dataclass(frozen=True)
+class Task:
+    z: Array  # at the bundle's norm
+    context: Array  # what the policy reads, computed from z alone
+    method: str
+    warning: str  # empty unless the prompt is only partly reachable
+    seconds: float  # that inference took
+
+
+class TaskEngine:
+    """Infers tasks. Making one encodes the whole buffer, so keep it.
+
+    Each prompt takes two steps. `check_*` is quick, and raises `PromptError` with the reason; `solve` does the work.
+    `reward`, `labels` and `goal` do both.
+    """
+
+    def __init__(
+        self,
+        bundle: Bundle,
+        *,
+        method: str | None = None,
+        solver: str = "fast",
+        device: Device = "auto",
+        tasks_file: str | Path | None = None,
+    ) -> None:
+        self.bundle, self.methods = bundle, Methods.choose(method, solver)
+        self.language = load_language(bundle, tasks_file)
+        self._encoder, self._task_graph = Encoder(bundle, device), TaskGraph(bundle, device)
+        self.provider = self._encoder.provider
+        self.features = Features(self._encoder(bundle.buffer))
+        self.quantities = Quantities(bundle.kinematics, bundle.buffer)
+        self._poses = self.quantities.link_positions.reshape(len(bundle.buffer), -1)
+        self._pose_norms = np.einsum("ij,ij->i", self._poses, self._poses)
+
+    def reward(self, expression: str) -> Task:
+        """The task for an expression of the task language."""
+        return self.solve(self.check_reward(expression))
+
+    def labels(self, labels: ArrayLike) -> Task:
+        """The task for one reward for each state of `bundle.buffer`."""
+        return self.solve(self.check_labels(labels))
+
+    def goal(self, joints: Mapping[str, float]) -> Task:
+        """The task for a pose, in rad. Joints that are left out take the default pose."""
+        return self.solve(self.check_goal(list(joints), list(joints.values())))
+
+    def check_reward(self, expression: str) -> Reward:
+        return reward_from_expression(self.language.compile(expression), self.quantities)
+
+    def check_labels(self, labels: ArrayLike) -> Reward:
+        return reward_from_labels(np.asarray(labels), len(self.bundle.buffer))
+
+    def check_goal(self, names: Sequence[str], angles: Sequence[float]) -> Goal:
+        return goal_from_joints(names, angles, self.bundle.kinematics, self.bundle.buffer)
+
+    def solve(self, prompt: Reward | Goal) -> Task:
+        start, manifest = time.perf_counter(), self.bundle.manifest
+        if isinstance(prompt, Reward):
+            method = self.methods.reward
+            z = infer_reward(self.features, prompt.values, self.methods, manifest.sparse_lambda)
+        else:
+            method = self.methods.goal
+            pose = Quantities(self.bundle.kinematics, prompt.state).link_positions.ravel()
+            distance = self._pose_norms - 2 * (self._poses @ pose)  # squared, less a constant
+            z = infer_goal(self.features, self._encoder(prompt.state)[0], distance, self.methods)
+        return Task(manifest.z_norm * z, self._task_graph(z), method, prompt.warning, time.perf_counter() - start)

@@ -1,0 +1,58 @@
+"""The inference methods by name: arrays in, a unit task vector out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bfm_ros.arrays import Array, unit
+from bfm_ros.errors import ConfigError, suggest
+from bfm_ros.inference import anchors, bls
+from bfm_ros.inference.features import Features
+
+_ANCHORS = {"ols": anchors.ols, "wr": anchors.wr, "psi_g": anchors.psi_g}
+REWARD_METHODS = (*_ANCHORS, *(f"bls@{name}" for name in _ANCHORS))
+GOAL_METHODS = ("b_g", "bls@b_g")
+SOLVERS: dict[str, bls.Solver] = {"fast": bls.solve_fast, "reference": bls.solve_reference}
+GOAL_NEIGHBOURS, GOAL_WEIGHT = 100, 20.0
+
+
+@dataclass(frozen=True)
+class Methods:
+    """The method for each kind of prompt, and BLS's solver."""
+
+    reward: str = "bls@wr"
+    goal: str = "bls@b_g"
+    solver: str = "fast"
+
+    @classmethod
+    def choose(cls, method: str | None = None, solver: str = "fast") -> "Methods":
+        """`method` for its own kind of prompt, and the default for the other kind."""
+        method, solver, valid = (method or cls.reward).strip().lower(), solver.lower(), REWARD_METHODS + GOAL_METHODS
+        if method not in valid:
+            raise ConfigError(f"unknown method '{method}'. The methods are: {', '.join(valid)}")
+        if solver not in SOLVERS:
+            raise ConfigError(f"unknown solver '{solver}'. {suggest(solver, SOLVERS)}")
+        return cls(goal=method, solver=solver) if method in GOAL_METHODS else cls(reward=method, solver=solver)
+
+
+def infer_reward(features: Features, reward: Array, methods: Methods, sparse_weight: float) -> Array:
+    """`reward` is in [0, 1] and not constant."""
+    anchor = _ANCHORS[methods.reward.removeprefix("bls@")](features, reward)
+    if not methods.reward.startswith("bls@"):
+        return unit(anchor)
+    objective, solver = bls.Objective(features, anchors.high_reward_states(reward), anchor), SOLVERS[methods.solver]
+    if anchors.is_sparse(reward):
+        return solver(objective, sparse_weight, objective.anchor)
+    return bls.solve_for_cosine(objective, solver)[0]
+
+
+def infer_goal(features: Features, goal_features: Array, distance: Array, methods: Methods) -> Array:
+    """`distance` orders the buffer's states by how far each is from the goal."""
+    anchor = goal_features.astype(np.float64)
+    if methods.goal == "b_g":
+        return unit(anchor)
+    count = min(GOAL_NEIGHBOURS, len(distance) // 2)
+    good = np.zeros(len(distance), bool)
+    good[np.argpartition(distance, count)[:count]] = True
+    objective = bls.Objective(features, good, anchor)
+    return SOLVERS[methods.solver](objective, GOAL_WEIGHT, objective.anchor)

@@ -1,0 +1,97 @@
+"""Opening a model bundle: a folder with a manifest, ONNX graphs and a buffer of states."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydantic
+
+from bfm_ros.errors import BundleError, ConfigError, explain
+from bfm_ros.files import read_json, share_dir
+from bfm_ros.model.graph import Device, Graph
+from bfm_ros.model.manifest import BUFFER, FORMAT_VERSION, PROBES, Manifest
+from bfm_ros.robot.kinematics import Kinematics
+from bfm_ros.robot.state import States
+
+PROBE_TOLERANCE = 2e-3
+
+
+def file_hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+class Bundle:
+    """A model whose files match its manifest. Without a `path`, the G1 model that ships with the package."""
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        self.path = Path(path).expanduser() if path else share_dir() / "models" / "g1"
+        self.manifest = _read_manifest(self.path / "manifest.json")
+        for name, expected in self.manifest.files.items():
+            if not (self.path / name).is_file():
+                raise BundleError(f"{self.path / name} is missing")
+            if file_hash(self.path / name) != expected:
+                raise BundleError(f"{self.path / name} does not match its hash: it is damaged, or from another model")
+        self.robot = self.manifest.robot
+        self.mjcf = self.path / self.robot.mjcf
+        self.kinematics = Kinematics(self.robot, self.mjcf)
+
+    @cached_property
+    def model_id(self) -> str:
+        """Changes with the manifest, and so with any file."""
+        return hashlib.sha256(self.manifest.model_dump_json(exclude_unset=True).encode()).hexdigest()[:16]
+
+    @cached_property
+    def buffer(self) -> States:
+        """The states over which tasks are inferred."""
+        with np.load(self.path / BUFFER) as arrays:
+            qpos, qvel = arrays["qpos"].astype(np.float32), arrays["qvel"].astype(np.float32)
+        qpos[:, 3:7] /= np.linalg.norm(qpos[:, 3:7], axis=1, keepdims=True)  # they may be stored as float16
+        return States(qpos, qvel)
+
+    @cached_property
+    def buffer_size(self) -> int:
+        with np.load(self.path / BUFFER) as arrays:
+            return len(arrays["qpos"])
+
+    def graph(self, role: str, device: Device) -> Graph:
+        """The `encoder`, `task` or `policy` graph, once it has reproduced its probe outputs on that device."""
+        path = self.path / getattr(self.manifest.graphs, role)
+        graph = Graph(path, device)
+        with np.load(self.path / PROBES) as archive:
+            probes = {key.removeprefix(f"{role}."): archive[key] for key in archive if key.startswith(f"{role}.")}
+        if missing := [name for name in graph.inputs + graph.outputs if name not in probes]:
+            raise BundleError(f"{PROBES} lacks {role}.{missing[0]}")
+        for name, values in graph(probes).items():
+            if not np.allclose(values, probes[name], rtol=PROBE_TOLERANCE, atol=PROBE_TOLERANCE):
+                error = np.abs(values - probes[name]).max()
+                raise BundleError(f"{path} fails its probe check on {graph.provider}: {name} is off by {error:.3g}")
+        return graph
+
+    def info(self) -> dict[str, Any]:
+        """What `bfm inspect --json` prints and `bfm/model_info` carries."""
+        columns = {"kp": "kp", "kd": "kd", "default_pose": "default", "lower": "lower", "upper": "upper"}
+        return {
+            "model_id": self.model_id,
+            **self.manifest.model_dump(mode="json", exclude={"robot", "graphs", "stand", "files"}),
+            **self.robot.model_dump(mode="json", include={"hardware_types", "guards", "link_aliases"}),
+            "robot": self.robot.name,
+            "buffer_size": self.buffer_size,
+            "joints": self.robot.joint_names,
+            "links": self.kinematics.link_names,
+            **{key: self.robot.column(field).tolist() for key, field in columns.items()},
+        }
+
+
+def _read_manifest(path: Path) -> Manifest:
+    try:
+        content = read_json(path, dict[str, Any])
+    except ConfigError as error:
+        raise BundleError(f"not a model bundle: {error}") from error
+    if (version := content.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+        raise BundleError(f"{path} has format_version {version!r}, and this release reads {FORMAT_VERSION}; upgrade it")
+    try:
+        return Manifest.model_validate(content)
+    except pydantic.ValidationError as error:
+        raise BundleError(f"{path}: {explain(error)}") from error

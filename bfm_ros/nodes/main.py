@@ -1,0 +1,62 @@
+"""The nodes' executables. They take over the signals before the slow imports, so an early Ctrl-C is clean too."""
+
+import signal
+import sys
+from importlib import import_module
+
+NODES = {"task_node": "TaskNode", "policy_node": "PolicyNode", "sim_node": "SimNode"}
+BAD_SETUP = 2  # the exit status of a node that could not start
+
+
+def run(name: str) -> int:
+    # rclpy's own handlers would close the context before a node could send damping.
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.append(number))
+
+    import rclpy
+    from rclpy.executors import SingleThreadedExecutor
+    from rclpy.signals import SignalHandlerOptions
+
+    from bfm_ros.errors import BfmError
+
+    try:
+        rclpy.init(args=sys.argv, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        print(f"{name}: bad arguments or parameter file: {error}", file=sys.stderr)
+        return BAD_SETUP
+    try:
+        node = getattr(import_module(f"bfm_ros.nodes.{name}"), NODES[name])()
+    except BfmError as error:
+        print(f"{name}: {error}", file=sys.stderr)
+        return BAD_SETUP
+
+    executor = SingleThreadedExecutor()  # the multi-threaded one misses ticks
+    executor.add_node(node)
+    try:
+        while not signals:
+            executor.spin_once(timeout_sec=0.1)
+    finally:
+        node.close()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # Python restores the defaults as it exits
+            signal.signal(number, signal.SIG_IGN)
+        executor.shutdown()
+        node.destroy_node()
+        rclpy.shutdown()
+    return 0
+
+
+def task_node() -> int:
+    return run("task_node")
+
+
+def policy_node() -> int:
+    return run("policy_node")
+
+
+def sim_node() -> int:
+    return run("sim_node")
+
+
+if __name__ == "__main__":
+    sys.exit(run(sys.argv.pop(1)))

@@ -1,0 +1,44 @@
+"""Every node's parameters. They are read once, at start."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PositiveFloat
+
+from bfm_ros.model.graph import Device
+from bfm_ros.robot.spec import Record
+
+
+class Parameters(Record):
+    model: str = ""
+
+
+class NetworkParameters(Parameters):
+    device: Annotated[Device, BeforeValidator(lambda value: str(value).strip().lower())] = "auto"
+
+
+class TaskParameters(NetworkParameters):
+    method: str = "bls@wr"
+    solver: str = "fast"
+    task: str = ""
+    tasks_file: str = ""
+
+
+class PolicyParameters(NetworkParameters):
+    autostart: bool = False
+    ramp_time: PositiveFloat = 2.0
+    state_timeout: PositiveFloat = 0.07  # with one tick to notice, damping follows within 100 ms
+    imu_frame: str = "imu_link"
+
+
+class SimParameters(Parameters):
+    mjcf: str = ""
+    viewer: bool = False
+    viewer_host: str = "127.0.0.1"
+    viewer_port: Annotated[int, Field(ge=1, le=65535)] = 8080
+    publish_clock: bool = True
+    command_timeout: PositiveFloat = 0.08
+    push_speed: Annotated[float, Field(ge=0, le=10)] = 0.4
+
+
+# A parameter file may give all nodes one section, so each node lets the others' names pass.
+KNOWN: dict[str, Any] = TaskParameters.model_fields | PolicyParameters.model_fields | SimParameters.model_fields

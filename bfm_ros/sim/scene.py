@@ -1,0 +1,54 @@
+"""Turns a robot's MJCF into a world that can be simulated: servos, a floor and the bundle's time step."""
+
+from pathlib import Path
+
+import mujoco
+
+from bfm_ros.errors import ConfigError
+from bfm_ros.robot.spec import Joint, RobotSpec
+
+
+def build_scene(robot: RobotSpec, mjcf: Path) -> mujoco.MjSpec:
+    """The model in `mjcf`, with one position servo for each of the robot's joints, in the robot's order."""
+    try:
+        scene = mujoco.MjSpec.from_file(str(mjcf))
+        scene.compile()
+    except ValueError as error:
+        raise ConfigError(f"cannot load the MuJoCo model {mjcf}: {error}") from error
+    present = {joint.name for joint in scene.joints}
+    if missing := [name for name in robot.joint_names if name not in present]:
+        raise ConfigError(f"{mjcf} lacks these joints: {', '.join(missing)}")
+
+    scene.option.timestep = robot.timestep
+    scene.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    for element in [*scene.keys, *scene.actuators]:
+        scene.delete(element)
+    for joint in robot.joints:
+        _add_servo(scene, joint)
+    if not any(geom.type == mujoco.mjtGeom.mjGEOM_PLANE for geom in scene.geoms):
+        _add_floor(scene)
+    return scene
+
+
+def _add_servo(scene: mujoco.MjSpec, joint: Joint) -> None:
+    hinge = scene.joint(joint.name)
+    hinge.armature = hinge.armature or joint.armature
+    servo = scene.add_actuator(name=joint.name, target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+    servo.set_to_position(kp=joint.kp, kv=joint.kd)
+    servo.ctrllimited, servo.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE, mujoco.mjtLimited.mjLIMITED_TRUE
+    servo.forcerange = (-joint.effort_limit, joint.effort_limit)
+
+
+def _add_floor(scene: mujoco.MjSpec) -> None:
+    scene.add_texture(
+        name="bfm_floor",
+        type=mujoco.mjtTexture.mjTEXTURE_2D,
+        builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER,
+        rgb1=(0.36, 0.42, 0.5),
+        rgb2=(0.42, 0.48, 0.56),
+        width=64,
+        height=64,
+    )
+    material = scene.add_material(name="bfm_floor", texrepeat=(2, 2), texuniform=True)
+    material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "bfm_floor"
+    scene.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1), material="bfm_floor")

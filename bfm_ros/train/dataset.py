@@ -1,0 +1,64 @@
+"""Reward-free rollouts: random commands, each held until the robot settles, and the state that each one led to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from bfm_ros.arrays import Array
+from bfm_ros.errors import ControlError
+from bfm_ros.robot.state import States
+from bfm_ros.train import checkpoint, gait
+from bfm_ros.train.commands import CommandSampler
+from bfm_ros.train.controller import MEMORY_SIZES, Controller
+from bfm_ros.train.g1 import G1
+from bfm_ros.train.mirror import joint_mirror, signs
+from bfm_ros.train.world import World, as_tensor
+
+HOLD = 71  # control steps; prime, so that samples fall on every phase of the gait
+SPREAD = 0.25  # of the training randomisation
+
+_JOINTS = joint_mirror(G1.joint_names)
+_MIRRORS = {
+    "qpos": torch.block_diag(signs(1, -1, 1, 1, -1, 1, -1), _JOINTS),
+    "qvel": torch.block_diag(signs(1, -1, 1, -1, 1, -1), _JOINTS),
+    "command": torch.block_diag(signs(1, -1, -1, 1, 1), _JOINTS[12:, 12:]),
+}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    commands: Array
+    states: States
+
+
+def collect(controller: Controller, path: Path, samples: int, robots: int, seed: int) -> Iterator[int]:
+    """Adds to the file at `path` until it holds `samples` states, mirror images included. Yields how many it holds."""
+    data = checkpoint.load(path) if path.exists() else {name: torch.zeros(0, len(m)) for name, m in _MIRRORS.items()}
+    rng = np.random.default_rng([seed, len(data["qpos"])])
+    world, sampler = World(robots, rng, SPREAD, weld_wrists=False), CommandSampler(rng)
+    memory, targets = torch.zeros(robots, sum(MEMORY_SIZES)), np.tile(G1.column("default"), (robots, 1))
+    while len(data["qpos"]) < samples:
+        command = gait.feasible(as_tensor(sampler.sample(robots)))
+        for _ in range(HOLD):
+            output, memory = controller(world.sense(targets), command, memory)
+            world.step(targets := output.numpy())
+        upright = States(world.qpos, world.qvel).tilt(G1.up_axis) < 0.9
+        if not upright.any():
+            raise ControlError("every robot fell, so there is nothing to learn from; train the controller for longer")
+        qpos = world.qpos.copy()
+        qpos[:, :2] = 0
+        for name, rows in {"qpos": as_tensor(qpos), "qvel": as_tensor(world.qvel), "command": command}.items():
+            data[name] = torch.cat([data[name], rows[upright], rows[upright] @ _MIRRORS[name]])
+        if (fallen := np.flatnonzero(~upright)).size:
+            world.reset(fallen)
+            memory[fallen] = 0
+        checkpoint.save(data, path)
+        yield min(len(data["qpos"]), samples)
+
+
+def load_dataset(path: Path, samples: int) -> Dataset:
+    data = {name: values[:samples].numpy() for name, values in checkpoint.load(path).items()}
+    return Dataset(data["command"], States(data["qpos"], data["qvel"]))

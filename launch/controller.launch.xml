@@ -1,0 +1,36 @@
+<?xml version="1.0"?>
+<!-- task_node and policy_node, for any driver that speaks joint_states, imu/data and joint_commands. -->
+<launch>
+  <arg name="model" default="$(find-pkg-share bfm_ros)/models/g1" description="The bundle's folder."/>
+  <arg name="namespace" default="" description="The robot's ROS namespace."/>
+  <arg name="params_file" default="$(find-pkg-share bfm_ros)/config/params.yaml" description="Parameters, which win over these arguments."/>
+  <arg name="tasks_file" default="$(find-pkg-share bfm_ros)/config/tasks.yaml" description="Your own named tasks."/>
+  <arg name="device" default="auto" description="auto, cpu, cuda or tensorrt."/>
+  <arg name="method" default="bls@wr" description="The inference method."/>
+  <arg name="task" default="" description="A first prompt. Without one the robot stands."/>
+  <arg name="autostart" default="false" description="Arm and start once the state is valid."/>
+  <arg name="use_sim_time" default="false" description="Follow the driver's clock topic."/>
+
+  <!-- Idle BLAS threads spin, and would take the control tick's core. -->
+  <set_env name="OPENBLAS_NUM_THREADS" value="1"/>
+
+  <node pkg="bfm_ros" exec="task_node" namespace="$(var namespace)" output="screen">
+    <param name="model" value="$(var model)" type="str"/>
+    <param name="device" value="$(var device)" type="str"/>
+    <param name="method" value="$(var method)" type="str"/>
+    <param name="task" value="$(var task)" type="str"/>
+    <param name="tasks_file" value="$(var tasks_file)" type="str"/>
+    <param name="use_sim_time" value="$(var use_sim_time)" type="bool"/>
+    <param from="$(var params_file)"/>
+    <remap from="/clock" to="clock"/>
+  </node>
+
+  <node pkg="bfm_ros" exec="policy_node" namespace="$(var namespace)" output="screen">
+    <param name="model" value="$(var model)" type="str"/>
+    <param name="device" value="$(var device)" type="str"/>
+    <param name="autostart" value="$(var autostart)" type="bool"/>
+    <param name="use_sim_time" value="$(var use_sim_time)" type="bool"/>
+    <param from="$(var params_file)"/>
+    <remap from="/clock" to="clock"/>
+  </node>
+</launch>

@@ -1,0 +1,37 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+SHARE = "share/bfm_ros"
+
+setup(
+    name="bfm_ros",
+    version="0.1.0",
+    description="Behavioral Foundation Models for ROS 2: publish a reward or a goal pose, and a humanoid does it.",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["bfm_ros*"]),
+    package_data={"bfm_ros": ["py.typed"], "bfm_ros.train": ["*.xml", "*.yaml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", ["resource/bfm_ros"]),
+        (SHARE, ["package.xml"]),
+        *((f"{SHARE}/{folder}", sorted(glob(f"{folder}/*"))) for folder in ("launch", "config", "models/g1")),
+    ],
+    install_requires=["mujoco>=3.17", "numpy>=1.23", "pydantic>=2.5", "pyyaml", "rich>=13", "scipy>=1.10", "typer>=0.12"],
+    extras_require={
+        "cpu": ["onnxruntime>=1.18"],
+        "gpu": ["onnxruntime-gpu>=1.18"],
+        "viewer": ["mjviser>=0.0.14"],
+        "train": ["torch==2.13.0", "onnx>=1.16"],
+        "kilted": ["ros-rclpy==9.1.2", "ros-rmw-fastrtps-cpp==9.3.3", "ros-common-interfaces==5.5.1"],
+        "jazzy": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
+        "test": ["pytest>=7"],
+        "lint": ["import-linter", "mypy", "ruff", "types-PyYAML"],
+    },
+    entry_points={
+        "console_scripts": [
+            "bfm = bfm_ros.cli.main:main",
+            *(f"{node} = bfm_ros.nodes.main:{node}" for node in ("task_node", "policy_node", "sim_node")),
+        ]
+    },
+)
