@@ -17,7 +17,15 @@ setup(
         (SHARE, ["package.xml"]),
         *((f"{SHARE}/{folder}", sorted(glob(f"{folder}/*"))) for folder in ("launch", "config", "models/g1")),
     ],
-    install_requires=["mujoco>=3.17", "numpy>=1.23", "pydantic>=2.5", "pyyaml", "rich>=13", "scipy>=1.10", "typer>=0.12"],
+    install_requires=[
+        "mujoco>=3.17",
+        "numpy>=1.23",
+        "pydantic>=2.5",
+        "pyyaml",
+        "rich>=13",
+        "scipy>=1.10",
+        "typer>=0.12",
+    ],
     extras_require={
         "cpu": ["onnxruntime>=1.18"],
         "gpu": ["onnxruntime-gpu>=1.18"],

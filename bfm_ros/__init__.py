@@ -9,7 +9,17 @@ if TYPE_CHECKING:
     from bfm_ros.model.bundle import Bundle
     from bfm_ros.sim.rollout import Rollout, rollout
 
-__all__ = ["BfmError", "Bundle", "BundleError", "ConfigError", "PromptError", "Rollout", "Task", "TaskEngine", "rollout"]
+__all__ = [
+    "BfmError",
+    "Bundle",
+    "BundleError",
+    "ConfigError",
+    "PromptError",
+    "Rollout",
+    "Task",
+    "TaskEngine",
+    "rollout",
+]
 
 _HOMES = {
     "errors": ("BfmError", "BundleError", "ConfigError", "PromptError"),

@@ -24,7 +24,9 @@ ModelOption = Annotated[Path | None, typer.Option("--model", help="A bundle's fo
 MethodOption = Annotated[str | None, typer.Option("--method", help="By default bls@wr, and bls@b_g for goals.")]
 SolverOption = Annotated[str, typer.Option("--solver", help="BLS's solver: fast, or the paper's reference.")]
 DeviceOption = Annotated[str, typer.Option("--device", help="auto, cpu, cuda or tensorrt.")]
-TasksFileOption = Annotated[Path | None, typer.Option("--tasks-file", help="Named tasks; by default config/tasks.yaml.")]
+TasksFileOption = Annotated[
+    Path | None, typer.Option("--tasks-file", help="Named tasks; by default config/tasks.yaml.")
+]
 MjcfOption = Annotated[Path | None, typer.Option("--mjcf", help="Simulate another model with the same joint names.")]
 DelayOption = Annotated[float, typer.Option("--delay", help="Seconds that commands take to reach the servos.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -20,12 +20,15 @@ def inspect(
 ) -> None:
     """Describe a bundle and its vocabulary."""
     from bfm_ros.model.bundle import Bundle
+    from bfm_ros.model.manifest import BUFFER
     from bfm_ros.robot.quantities import Quantities
 
     bundle = Bundle(model)
     if states:
         buffer = bundle.buffer
-        arrays: dict[str, Any] = {"qpos": buffer.qpos, "qvel": buffer.qvel, **Quantities(bundle.kinematics, buffer)}
+        with np.load(bundle.path / BUFFER) as stored:
+            arrays: dict[str, Any] = {name: values.astype(np.float32) for name, values in stored.items()}
+        arrays |= {"qpos": buffer.qpos, **Quantities(bundle.kinematics, buffer)}
         with states.open("wb") as file:
             np.savez(file, joint_names=bundle.robot.joint_names, **arrays)
         errors.print(f"wrote {len(buffer):,} states to {states}")
@@ -42,7 +45,9 @@ def _describe(bundle: "Bundle", tasks_file: Path | None) -> None:
     from bfm_ros.tasks.library import load_language
 
     info, language = bundle.info(), load_language(bundle, tasks_file)
-    show_table((key, info[key]) for key in ("name", "model_id", "robot", "license", "control_rate", "z_dim", "buffer_size"))
+    show_table(
+        (key, info[key]) for key in ("name", "model_id", "robot", "license", "control_rate", "z_dim", "buffer_size")
+    )
     console.print()
     show_table(((f"{name}{signature(task)}", task.doc) for name, task in language.tasks.items()), "named task", "")
     console.print()

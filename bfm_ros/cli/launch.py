@@ -64,7 +64,10 @@ def running(name: str, arguments: Sequence[str], quiet: bool = False) -> Iterato
             command = [sys.executable, "-m", "bfm_ros.nodes.main", node.executable, *node.arguments]
             command += ["--log-level", "warn"] if quiet else []
             environment = os.environ | node.environment
-            if environment.get("ROS_DISTRO") == "humble" and node.environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST":
+            if (
+                environment.get("ROS_DISTRO") == "humble"
+                and node.environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+            ):
                 environment["ROS_LOCALHOST_ONLY"] = "1"  # Humble's name for it
             processes[node.executable] = subprocess.Popen(command, env=environment)
         yield processes

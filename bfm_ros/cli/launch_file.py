@@ -1,4 +1,4 @@
-"""Reads this package's XML launch files where `ros2 launch` is not installed. It refuses what it does not understand."""
+"""Reads this package's XML launch files where `ros2 launch` is not installed. It refuses all that is new to it."""
 
 import json
 import re

@@ -20,7 +20,7 @@ from bfm_ros.cli.common import (
     open_engine,
     show,
 )
-from bfm_ros.cli.prompt import ExpressionArgument, GoalOption, LabelsOption, infer_prompt, read_prompt
+from bfm_ros.cli.prompt import ExpressionArgument, GoalOption, LabelsOption, Pose, infer_prompt, read_prompt
 from bfm_ros.errors import ConfigError
 
 SeedOption = Annotated[int, typer.Option("--seed", min=0)]
@@ -65,13 +65,15 @@ def rollout(
 
     prompt, engine = read_prompt(expression, goal, labels), open_engine(model, method, solver, device, tasks_file)
     task = infer_prompt(engine, prompt)
-    (run,) = sim.rollout(engine.bundle, [task], seconds=seconds, seeds=[seed], device=as_device(device), mjcf=mjcf, delay=delay)
+    (run,) = sim.rollout(
+        engine.bundle, [task], seconds=seconds, seeds=[seed], device=as_device(device), mjcf=mjcf, delay=delay
+    )
     names, result = ["base.vx", "base.vy", "base.wz", "base.z"], dict[str, Any](fell=bool(run.fallen[-1]))
     if isinstance(prompt, str):
         reward = engine.language.compile(prompt)
         names, result["score"] = [*names, *reward.quantities], score(run, reward)
-    elif goal:
-        names += [engine.language.quantities[f"{name.lower()}.pos"] for name in prompt.names]  # type: ignore[union-attr]
+    elif isinstance(prompt, Pose):
+        names += [engine.language.quantities[f"{name.lower()}.pos"] for name in prompt.names]
     result["means"] = {name: float(run.quantities[name][settled(run)].mean()) for name in names}
     show({**result, "method": task.method, "warning": task.warning}, as_json)
 
@@ -79,7 +81,9 @@ def rollout(
 def evaluate(
     tasks: Annotated[Path | None, typer.Option(help="A suite of rewards; by default config/suite.json.")] = None,
     goals: Annotated[int, typer.Option(min=0, max=1000, help="Score this many random goal poses instead.")] = 0,
-    hours: Annotated[float, typer.Option(min=0, max=1000, help="Count falls in this much random prompting instead.")] = 0,
+    hours: Annotated[
+        float, typer.Option(min=0, max=1000, help="Count falls in this much random prompting instead.")
+    ] = 0,
     seed: Annotated[int, typer.Option(min=0, help="Of the random goals or prompts.")] = 0,
     mjcf: MjcfOption = None,
     delay: DelayOption = 0.0,

@@ -12,8 +12,12 @@ from bfm_ros.errors import ConfigError
 
 
 def train(
-    out: Annotated[Path, typer.Option(help="The bundle to write. An older one is replaced at the end.")] = Path("runs/g1/bundle"),
-    work: Annotated[Path, typer.Option(help="The folder for checkpoints. Run again with it to resume.")] = Path("runs/g1"),
+    out: Annotated[Path, typer.Option(help="The bundle to write. An older one is replaced at the end.")] = Path(
+        "runs/g1/bundle"
+    ),
+    work: Annotated[Path, typer.Option(help="The folder for checkpoints. Run again with it to resume.")] = Path(
+        "runs/g1"
+    ),
     steps: Annotated[int | None, typer.Option(min=1, help="Control steps to train the controller for, in all.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     tiny: Annotated[bool, typer.Option("--tiny", help="Run every stage for seconds, to check the install.")] = False,

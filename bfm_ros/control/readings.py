@@ -68,7 +68,11 @@ class Readings:
             return self._note("imu/data", "has an orientation or angular velocity that is not finite")
         if abs((length := float(np.linalg.norm(quat))) - 1) > 0.1:
             return self._note("imu/data", f"has a quaternion of length {length:.2g}, not 1")
-        self._state.base_quat[0], self._state.base_ang_vel[0], self._heard["imu/data"] = np.divide(quat, length), gyro, now
+        self._state.base_quat[0], self._state.base_ang_vel[0], self._heard["imu/data"] = (
+            np.divide(quat, length),
+            gyro,
+            now,
+        )
         return self._note("imu/data", "")
 
     def on_odometry(self, position: Sequence[float], velocity: Sequence[float], now: float) -> None:

@@ -1,8 +1,8 @@
 """The modes, and the guards that move between them.
 
-    damping --arm--> ramping --> holding --start--> active
-       ^                (any of these three) --damp--> damping, --guard--> fault
-       +--reset-- fault
+damping --arm--> ramping --> holding --start--> active
+   ^                (any of these three) --damp--> damping, --guard--> fault
+   +--reset-- fault
 """
 
 from collections.abc import Callable

@@ -64,7 +64,9 @@ def solve_fast(objective: Objective, weight: float, start: Array) -> Array:
         return value, basis.T @ (gradient - (gradient @ z) * z) / np.linalg.norm(point)
 
     options = {"ftol": 1e-5, "maxfun": 60}
-    return unit(start + basis @ minimize(on_sphere, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options).x)
+    return unit(
+        start + basis @ minimize(on_sphere, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options).x
+    )
 
 
 def solve_for_cosine(objective: Objective, solver: Solver) -> tuple[Array, float]:
@@ -80,7 +82,10 @@ def solve_for_cosine(objective: Objective, solver: Solver) -> tuple[Array, float
     wanted, z = closeness(TARGET_COSINE), objective.anchor
     gradient = objective(z, 0.0)[1]
     push = np.linalg.norm(gradient - (gradient @ z) * z)
-    weight, (low, high) = float(wanted * push / 4 * objective.scale**2 / objective.features.eigenvalues.mean()), (-1.0, np.inf)
+    weight, (low, high) = (
+        float(wanted * push / 4 * objective.scale**2 / objective.features.eigenvalues.mean()),
+        (-1.0, np.inf),
+    )
     last_weight, last = -1.0, 0.0
     for _ in range(12):
         z, solved = solver(objective, weight, z), weight

@@ -62,7 +62,7 @@ class Bundle:
         with np.load(self.path / PROBES) as archive:
             probes = {key.removeprefix(f"{role}."): archive[key] for key in archive if key.startswith(f"{role}.")}
         if missing := [name for name in graph.inputs + graph.outputs if name not in probes]:
-            raise BundleError(f"{PROBES} lacks {role}.{missing[0]}")
+            raise BundleError(f"{path} is not the {role} graph of {PROBES}, which has no {role}.{missing[0]}")
         for name, values in graph(probes).items():
             if not np.allclose(values, probes[name], rtol=PROBE_TOLERANCE, atol=PROBE_TOLERANCE):
                 error = np.abs(values - probes[name]).max()

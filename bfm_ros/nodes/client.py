@@ -97,7 +97,9 @@ class Client:
 
     def _on_status(self, status: DiagnosticStatus) -> None:
         level = {DiagnosticStatus.OK: "OK", DiagnosticStatus.WARN: "WARN"}.get(status.level, "ERROR")
-        self.statuses.append({pair.key: pair.value for pair in status.values} | {"level": level, "message": status.message})
+        self.statuses.append(
+            {pair.key: pair.value for pair in status.values} | {"level": level, "message": status.message}
+        )
 
 
 @contextmanager

@@ -42,7 +42,9 @@ def count_falls(
     while len(tasks) < max(8, min(PROMPTS_PER_HOUR * hours, 1000)):
         with contextlib.suppress(PromptError):  # a refused prompt changes nothing
             goal = rng.random() < 0.2
-            tasks.append(engine.goal(random_goal(engine.bundle, rng)) if goal else engine.reward(random_reward(engine, rng)))
+            tasks.append(
+                engine.goal(random_goal(engine.bundle, rng)) if goal else engine.reward(random_reward(engine, rng))
+            )
     pool, seconds, falls = np.stack([task.context for task in tasks]), 0.0, 0
     while (left := hours * 3600 - seconds) > period / 2:
         robots = min(math.ceil(left / EPISODE), MAX_ROBOTS)
@@ -56,4 +58,9 @@ def count_falls(
             loop.step(pool[chosen])
             progress(seconds / 3600)
         falls += int(loop.fallen.sum())
-    return {"hours": seconds / 3600, "distinct_prompts": len(pool), "falls": falls, "falls_per_hour": falls * 3600 / seconds}
+    return {
+        "hours": seconds / 3600,
+        "distinct_prompts": len(pool),
+        "falls": falls,
+        "falls_per_hour": falls * 3600 / seconds,
+    }

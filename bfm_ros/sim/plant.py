@@ -46,7 +46,11 @@ class Plant:
     @property
     def diverged(self) -> Array:
         """Which robots MuJoCo has put back at its own start since `reset`, because their numbers blew up."""
-        bad = [int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQVEL), int(mujoco.mjtWarning.mjWARN_BADQACC)]
+        bad = [
+            int(mujoco.mjtWarning.mjWARN_BADQPOS),
+            int(mujoco.mjtWarning.mjWARN_BADQVEL),
+            int(mujoco.mjtWarning.mjWARN_BADQACC),
+        ]
         return self.sim.warning[:, bad, 1].any(1)
 
     @property
@@ -91,5 +95,7 @@ def _add_gantry(scene: mujoco.MjSpec, joint: str, pose: Array) -> str:
         raise ConfigError(f"the MuJoCo model's base, '{base.name}', has no free joint")
     base.name, base.pos, base.quat = base.name or "bfm_base", pose[:3], pose[3:]
     weld = scene.add_equality(name="bfm_gantry", type=mujoco.mjtEq.mjEQ_WELD, objtype=mujoco.mjtObj.mjOBJ_BODY)
-    weld.name1, weld.active, weld.data = base.name, False, [0] * 10 + [1]  # no relative pose: as the model places it
+    weld.name1, weld.active = base.name, False
+    weld.data[:10], weld.data[10] = 0, 1  # no relative pose, so it holds the base where the model places it
+    weld.solref, weld.solimp[:2] = (0.01, 1), 0.999
     return base.name

@@ -96,4 +96,6 @@ def rollout(
     qpos, qvel, fallen = (np.stack(column, 1) for column in zip(*steps, strict=True))
     time = np.arange(1, len(steps) + 1) / rate
     runs = [States(*pair) for pair in zip(qpos, qvel, strict=True)]
-    return [Rollout(time, run, Quantities(bundle.kinematics, run), fell) for run, fell in zip(runs, fallen, strict=True)]
+    return [
+        Rollout(time, run, Quantities(bundle.kinematics, run), fell) for run, fell in zip(runs, fallen, strict=True)
+    ]

@@ -20,7 +20,9 @@ class Viewer:
             import viser
             from mjviser import ViserMujocoScene
         except ImportError as error:
-            raise ConfigError("the viewer needs this package's `viewer` extra; install it, or set viewer:=false") from error
+            raise ConfigError(
+                "the viewer needs this package's `viewer` extra; install it, or set viewer:=false"
+            ) from error
 
         self._model, self._qpos = copy.copy(plant.model), plant.sim.bind("qpos")[0]
         self._server = viser.ViserServer(host=host, port=port, label="bfm_ros", verbose=False)

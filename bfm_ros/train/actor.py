@@ -1,7 +1,12 @@
-"""The z-conditioned actor: the command whose successor features best match a task vector. It sees z and nothing else.
+"""The z-conditioned actor: the command whose successor features best serve a task vector. It sees z and nothing else.
 
-The search stays near the data. It picks each limb's command from a library of the dataset's, then moves each number a
-bounded way. It has no loop that depends on z, so it exports as one ONNX graph.
+A command's value is F . z, less two costs. One grows with |F|^2, which is large where data is scarce, so the actor does
+not chase the noise in z; for a goal, whose z is B(goal), it makes the best command the one with F near B(goal). The
+other is a small fee for stepping and for each number that leaves rest, so
+whatever a task does not care about stays there.
+
+The search alternates between moving single numbers and swapping whole arm poses for the dataset's. Its steps are fixed,
+so it exports as one ONNX graph.
 """
 
 import torch
@@ -11,11 +16,13 @@ from bfm_ros.train import commands, gait
 from bfm_ros.train.successor import Successor
 from bfm_ros.train.world import as_tensor
 
-LIBRARY = ((commands.BASE, 256), (commands.WAIST, 64), (commands.LEFT_ARM, 384), (commands.RIGHT_ARM, 384))
-RADII = (0.25, 0.15, 0.08, 0.04)  # of each round of refinement, as parts of each number's range
-OFFSETS = (-1.0, -0.5, -0.2, 0.0, 0.2, 0.5, 1.0)
-CAUTION = 1.0
-REST_COST = 0.01
+CAUTION = 0.5
+REST_FEE, REST_ZONE = 0.003, 0.1  # the fee, and the part of a number's range over which it builds up
+STEP_FEE = 0.015  # so that the robot does not step for next to nothing
+ARM_POSES = 256
+RADII = (0.3, 0.15, 0.07, 0.035)  # of the last rounds' moves, as parts of each number's range
+_GRID = torch.linspace(0.04, 0.96, 9)
+_OFFSETS = torch.tensor([-1.0, -0.4, 0.0, 0.4, 1.0])
 
 
 class Actor(nn.Module):
@@ -23,54 +30,58 @@ class Actor(nn.Module):
         super().__init__()
         self.successor = successor
         self.low, self.high, self.rest = (as_tensor(x) for x in (commands.LOW, commands.HIGH, commands.REST))
-        self.stages = []
-        for limb, size in LIBRARY:
+        self.range = self.high - self.low
+        self.arms = []  # for each: the mask of the other numbers, and a library of poses
+        for arm in (commands.LEFT_ARM, commands.RIGHT_ARM):
             mask = torch.zeros(commands.SIZE)
-            mask[limb] = 1
-            entries = torch.cat([self.rest[None], dataset_commands]) * mask
-            self.stages.append((1 - mask, _spread_out(entries, (self.high - self.low), size)))
+            mask[arm.start : arm.start + 4] = 1  # the wrist barely moves the hand, so single moves find it
+            poses = torch.cat([self.rest[None], dataset_commands[:4000]]) * mask
+            self.arms.append((1 - mask, _spread_out(poses, ARM_POSES)))
 
     def forward(self, z: Tensor) -> Tensor:
         z = nn.functional.normalize(z, dim=1)
         command = self.rest + 0 * z[:, :1]
-        for keep, entries in self.stages:
-            command = self._best(command[:, None] * keep + entries, z)
+        for _ in range(2):
+            grid = self.low[:, None] + self.range[:, None] * _GRID - command[..., None]
+            command = self._move(command, torch.cat([grid, 0 * grid[..., :1]], 2), z)
+            for others, poses in self.arms:
+                command = self._best(torch.cat([command[:, None], command[:, None] * others + poses], 1), z)
         for radius in RADII:
-            command = self._refine(command, z, radius)
+            command = self._move(command, radius * self.range[:, None] * _OFFSETS + 0 * command[..., None], z)
         return command
 
-    def _refine(self, command: Tensor, z: Tensor, radius: float) -> Tensor:
-        """Finds the best move of each number alone, rest included, then makes as many of those moves as helps."""
-        moves = radius * (self.high - self.low)[:, None] * torch.tensor(OFFSETS) + 0 * command[..., None]
-        moves = torch.cat([moves, (self.rest - command)[..., None]], 2)  # (batch, numbers, moves)
+    def _move(self, command: Tensor, moves: Tensor, z: Tensor) -> Tensor:
+        """Finds each number's best move, of (batch, numbers, moves) or back to rest, then makes as many as helps."""
+        moves = torch.cat([moves, (self.rest - command)[..., None]], 2)
         singles = command[:, None, None] + moves[..., None] * torch.eye(commands.SIZE)[:, None]
-        value, choice = self._value(self._bounded(singles.flatten(1, 2)), z).reshape(-1, *moves.shape[1:]).max(2)
-        move = moves.gather(2, choice[..., None])[..., 0]
-        bars = value.topk(commands.SIZE)[0][:, [0, 1, 3, 7, 13, commands.SIZE - 1]]
-        combined = move[:, None] * (value[:, None] >= bars[..., None])
-        return self._best(command[:, None] + torch.cat([combined, 0.6 * combined[:, 2:]], 1), z)
+        value, choice = self._value(self._bounded(singles.flatten(1, 2)), z).reshape(moves.shape).max(2)
+        bars = value.topk(commands.SIZE)[0][:, [0, 1, 2, 4, 7, 11, commands.SIZE - 1]]
+        combined = moves.gather(2, choice[..., None]).transpose(1, 2) * (value[:, None] >= bars[..., None])
+        return self._best(command[:, None] + combined, z)
 
     def _best(self, candidates: Tensor, z: Tensor) -> Tensor:
         candidates = self._bounded(candidates)
-        return candidates.gather(1, self._value(candidates, z).argmax(1)[:, None, None].expand(-1, 1, commands.SIZE))[:, 0]
+        best = self._value(candidates, z).argmax(1)
+        return candidates.gather(1, best[:, None, None].expand(-1, 1, commands.SIZE))[:, 0]
 
     def _bounded(self, candidates: Tensor) -> Tensor:
-        flat = torch.maximum(torch.minimum(candidates, self.high), self.low).flatten(0, 1)
-        return gait.feasible(flat).reshape(-1, *candidates.shape[1:])
+        inside = torch.maximum(torch.minimum(candidates, self.high), self.low)
+        return gait.feasible(inside.flatten(0, 1)).reshape(candidates.shape)
 
     def _value(self, candidates: Tensor, z: Tensor) -> Tensor:
-        features = self.successor(candidates.flatten(0, 1)).reshape(-1, candidates.shape[1], z.shape[1])
-        match = (features @ z[..., None])[..., 0] / (features.square().sum(2) + SOFT).pow(CAUTION / 2) * (z.shape[1]+SOFT) ** ((CAUTION - 1) / 2)
-        return match - REST_COST * ((candidates - self.rest).abs() / (self.high - self.low) * self.weights).sum(2)
+        """Of (batch, candidates, numbers) commands."""
+        size = self.successor.encoder.projection.out_features
+        features = self.successor(candidates.flatten(0, 1)).reshape(-1, candidates.shape[1], size) / size**0.5
+        away = 1 - (-(candidates - self.rest).abs() / (REST_ZONE * self.range)).exp()
+        stepping = (50 * candidates[..., commands.VELOCITY].abs().sum(2)).clamp(max=1)
+        match = (features * (z[:, None] - CAUTION / 2 * features)).sum(2)
+        return match - REST_FEE * away.sum(2) - STEP_FEE * stepping
 
-SOFT=0.0
-Actor.weights=torch.ones(22)
 
-def _spread_out(entries: Tensor, scale: Tensor, count: int) -> Tensor:
-    """The first entry, and then again and again the one farthest from all those chosen."""
-    points, chosen = entries[:4000] / scale, [0]
-    distance = torch.full((len(points),), torch.inf)
+def _spread_out(points: Tensor, count: int) -> Tensor:
+    """The first point, and then again and again the one farthest from all those chosen."""
+    chosen, distance = [0], torch.full((len(points),), torch.inf)
     for _ in range(count - 1):
         distance = torch.minimum(distance, (points - points[chosen[-1]]).square().sum(1))
         chosen.append(int(distance.argmax()))
-    return entries[chosen]
+    return points[chosen]

@@ -18,6 +18,7 @@ ACTIONS = 12
 ACTION_SCALE = 0.25  # rad
 _LEAD = 0.07  # periods by which the gait's targets run ahead, for the servos' lag
 _SHOVE = 0.3  # m/s; a standing robot that moves this fast starts to step
+_INTEGRAL = 1.5  # 1/s; at twice this, the waist oscillates when the arms are raised
 _CARRIED = [index for index, name in enumerate(G1.joint_names[UPPER]) if "wrist" not in name]  # affect the balance
 
 _LEG = joint_mirror(G1.joint_names[LEGS])
@@ -88,7 +89,7 @@ class Controller(nn.Module):
         phase, gate, stepping = _advance_clock(old, command)
         legs = gait.leg_targets(gait.plan_stance(command, phase + _LEAD, gate))
         pose_error = command[:, commands.POSE] - sensors.joint_pos[:, UPPER]
-        sag = (old.sag + 3 * DT * pose_error.clamp(-0.1, 0.1)).clamp(-0.2, 0.2)
+        sag = (old.sag + _INTEGRAL * DT * pose_error.clamp(-0.1, 0.1)).clamp(-0.2, 0.2)
 
         frame = torch.cat(
             [

@@ -13,9 +13,13 @@ from bfm_ros.train.g1 import G1, MJCF, UPPER
 
 FIELDS = ("joint_pos", "base_pos", "base_quat", "base_lin_vel", "base_ang_vel", "link_pos")
 KINEMATICS = Kinematics(G1, MJCF)
-BASIS_SIZE = 16
+BASIS_SIZE, WIDTH = 16, 1.5  # for each quantity; the width is in units of their spacing
 
-_LINKS = [KINEMATICS.link_names.index(G1.link_aliases[f"{side}_{part}"]) for part in ("hand", "elbow") for side in ("left", "right")]
+_LINKS = [
+    KINEMATICS.link_names.index(G1.link_aliases[f"{side}_{part}"])
+    for part in ("hand", "elbow")
+    for side in ("left", "right")
+]
 _ARM = [1.0] * 4 + [0.6] * 3
 # How much of the features' capacity each quantity deserves, in the order of `read_quantities`.
 IMPORTANCE = torch.tensor([3.0] * 4 + [1.0] + [1.5] * 3 + _ARM + _ARM + [1.5] * 6 + [0.5] * 6 + [0.7] * 3)
@@ -60,6 +64,3 @@ class Encoder(nn.Module):
         offset = mean.clamp(-1, BASIS_SIZE)[..., None] - torch.arange(BASIS_SIZE, dtype=torch.float32)
         exponent = (offset * offset * (-0.5 / spread)).clamp(min=-30)  # beyond that lie slow denormal numbers
         return (exponent.exp() * (WIDTH**2 / spread) ** 0.5).flatten(1)
-
-
-WIDTH = 1.5

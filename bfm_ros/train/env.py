@@ -154,5 +154,3 @@ class ControllerEnv:
             "stepping": float(body["gate"].mean()),
         }
         return (gains - costs).clip(0.1) * (1 - 0.8 * missed) / 5
-
-

@@ -15,18 +15,25 @@ from bfm_ros.train import commands
 from bfm_ros.train.encoder import BASIS_SIZE, IMPORTANCE, Encoder
 from bfm_ros.train.world import as_tensor
 
-RIDGE = 1.0  # in whitening, as a multiple of the weakest kept direction's variance
+RIDGE = 3.0  # in whitening, as a multiple of the weakest kept direction's variance
 
 
 class Successor(nn.Module):
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.encoder = encoder
-        self.centre, self.scale = as_tensor((commands.HIGH + commands.LOW) / 2), as_tensor(commands.HIGH - commands.LOW) / 4
+        self.centre, self.scale = (
+            as_tensor((commands.HIGH + commands.LOW) / 2),
+            as_tensor(commands.HIGH - commands.LOW) / 4,
+        )
         hidden, outputs = 160, 2 * len(IMPORTANCE)
         self.direct = nn.Linear(commands.SIZE, outputs)
         self.network = nn.Sequential(
-            nn.Linear(commands.SIZE + 4, hidden), nn.SiLU(), nn.Linear(hidden, hidden), nn.SiLU(), nn.Linear(hidden, outputs)
+            nn.Linear(commands.SIZE + 4, hidden),
+            nn.SiLU(),
+            nn.Linear(hidden, hidden),
+            nn.SiLU(),
+            nn.Linear(hidden, outputs),
         )
 
     def forward(self, command: Tensor) -> Tensor:
@@ -42,7 +49,9 @@ class Successor(nn.Module):
         return BASIS_SIZE / 2 + 3 * mean, (log_variance - 1).clamp(-6, 4).exp()
 
 
-def fit(successor: Successor, command: Tensor, quantities: Tensor, steps: int) -> Iterator[tuple[int, dict[str, float]]]:
+def fit(
+    successor: Successor, command: Tensor, quantities: Tensor, steps: int
+) -> Iterator[tuple[int, dict[str, float]]]:
     """Trains the prediction, then sets the encoder's projection. Yields the steps done and figures."""
     target = successor.encoder.to_grid(quantities)
     optimiser = torch.optim.Adam([*successor.direct.parameters(), *successor.network.parameters()], fused=True)
@@ -52,7 +61,10 @@ def fit(successor: Successor, command: Tensor, quantities: Tensor, steps: int) -
         mean, variance = successor.predict(command[rows])
         error = mean - target[rows]
         # Apart, so that a quantity which is hard to predict cannot excuse itself with a large variance.
-        loss = nn.functional.huber_loss(mean, target[rows]) + 0.03 * (variance.log() + error.detach().clamp(-4, 4) ** 2 / variance).mean()
+        loss = (
+            nn.functional.huber_loss(mean, target[rows])
+            + 0.03 * (variance.log() + error.detach().clamp(-4, 4) ** 2 / variance).mean()
+        )
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
@@ -69,5 +81,6 @@ def fit_projection(successor: Successor, command: Tensor, target: Tensor) -> Non
     basis = encoder.basis(target)
     variances, axes = torch.linalg.eigh(torch.cov((basis @ directions).T))
     projection = directions @ axes / (variances + RIDGE * variances[0]).sqrt()
+    projection /= (variances / (variances + RIDGE * variances[0])).mean().sqrt()  # a mean square of 1
     encoder.projection.weight.copy_(projection.T)
     encoder.projection.bias.copy_(-basis.mean(0) @ projection)

@@ -1,0 +1,41 @@
+# make sim ARGS='method:=ols'    launch arguments
+# make test EXTRAS=train         also install torch, and test training
+# make setup RUNTIME=gpu         ONNX Runtime's CUDA build; remove .venv before you switch
+PYTHON ?= python3
+RUNTIME ?= cpu
+EXTRAS ?=
+ARGS ?=
+
+# A sourced ROS is used as it is. Without one, rclpy comes from PyPI.
+comma := ,
+ALL_EXTRAS := $(RUNTIME),viewer,test$(if $(ROS_DISTRO),,$(comma)kilted)$(if $(EXTRAS),$(comma)$(EXTRAS))
+BIN := .venv/bin
+STAMP := .venv/installed-$(subst $(comma),-,$(ALL_EXTRAS))
+
+.PHONY: setup sim test lint format
+
+setup: $(STAMP)
+
+$(STAMP): setup.py
+	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv
+	touch .venv/COLCON_IGNORE
+	$(BIN)/python -m pip install --editable '.[$(ALL_EXTRAS)]' $(if $(filter humble,$(ROS_DISTRO)),'numpy<2')
+	touch $@
+
+sim: setup
+	@exec $(BIN)/bfm launch sim viewer:=true $(ARGS)
+
+# The pytest plugins that a sourced ROS brings do not load under a current pytest.
+test: setup
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest $(ARGS)
+
+lint:
+	$(MAKE) setup EXTRAS=train,lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format:
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .

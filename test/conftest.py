@@ -1,0 +1,48 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bfm_ros import Bundle, TaskEngine
+
+# Every ROS process that a test starts stays on loopback, in a domain that no real robot uses.
+os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": str(1 + os.getpid() % 100)}
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def bundle():
+    return Bundle()
+
+
+@pytest.fixture(scope="session")
+def engine(bundle):
+    return TaskEngine(bundle, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not (folder / "tasks.json").is_file():
+        pytest.skip("the reference data is not beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def copied(bundle, tmp_path):
+    """A copy of the shipped bundle's folder, to damage."""
+    return shutil.copytree(bundle.path, tmp_path / "bundle")
+
+
+@pytest.fixture
+def edit_manifest(copied):
+    def edit(change):
+        manifest = json.loads((copied / "manifest.json").read_text())
+        change(manifest)
+        (copied / "manifest.json").write_text(json.dumps(manifest))
+        return copied
+
+    return edit

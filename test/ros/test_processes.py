@@ -1,0 +1,103 @@
+"""Starting, stopping and losing processes."""
+
+import os
+import signal
+import socket
+import urllib.request
+
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from sensor_msgs.msg import JointState
+
+
+def start_all(graph):
+    """The nodes one by one, in the reverse of the launch file's order."""
+    nodes = {
+        "sim_node": graph.start("sim_node"),
+        "policy_node": graph.start("policy_node", autostart=True, use_sim_time=True),
+    }
+    graph.wait_mode("active")
+    return nodes | {"task_node": graph.start("task_node", use_sim_time=True)}
+
+
+def test_without_task_node_the_robot_stands_and_prompts_work_after_a_restart(graph):
+    nodes = start_all(graph)
+    graph.client.reward("walk")
+    graph.wait_velocity(vx=0.5)
+    nodes["task_node"].kill()
+    graph.wait_standing()
+    graph.start("task_node", use_sim_time=True, task="'walk(vx=-0.3)'")
+    graph.wait_velocity(vx=-0.3)
+
+
+def test_a_frozen_policy_trips_the_driver_which_stays_damped(graph):
+    nodes = start_all(graph)
+    nodes["policy_node"].send_signal(signal.SIGSTOP)
+    graph.wait(lambda: graph.driver and graph.driver[-1].level == DiagnosticStatus.ERROR, "the driver's error")
+    graph.wait(lambda: graph.height < 0.4, "the collapse")
+    nodes["policy_node"].send_signal(signal.SIGCONT)
+    graph.wait_mode("fault")
+    graph.wait(lambda: not graph.commands[-1].position, "damping")
+
+
+def test_a_paused_simulator_is_no_fault(graph):
+    nodes = start_all(graph)
+    graph.client.reward("walk")
+    nodes["sim_node"].send_signal(signal.SIGSTOP)
+    graph.client.spin(2.0)
+    nodes["sim_node"].send_signal(signal.SIGCONT)
+    graph.wait_velocity(vx=0.5)
+    assert graph.mode == "active"
+
+
+@pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGTERM, signal.SIGINT]])
+def test_a_signal_ends_in_damping_with_nothing_left(graph, signals):
+    launch = graph.launch("sim")
+    graph.wait_mode("active")
+    for number in signals:
+        os.killpg(launch.pid, number)  # as a terminal sends it
+        graph.client.spin(0.03)
+    graph.wait(lambda: launch.poll() is not None and not graph.commands[-1].position, "damping and the exit")
+    assert launch.returncode == 0
+    assert "Traceback" not in graph.log
+    with pytest.raises(ProcessLookupError):
+        os.killpg(launch.pid, 0)
+
+
+def test_a_second_publisher_of_commands_blocks_arming(graph):
+    graph.node.create_publisher(JointState, "joint_commands", 1)
+    graph.start("policy_node")
+    graph.wait(lambda: "second publisher" in graph.client.call("bfm/arm")[1], "the refusal")
+    assert graph.mode != "ramping"
+
+
+def test_a_task_for_another_model_is_refused(graph, edit_manifest):
+    graph.start("policy_node")
+    graph.start("task_node", model=edit_manifest(lambda manifest: manifest.update(name="other")))
+    task = graph.client.reward("walk")
+    graph.wait(lambda: "refused" in graph.states(task), "the refusal")
+    assert "inferred for model" in graph.client.statuses[-1]["message"]
+
+
+@pytest.mark.parametrize(
+    ("parameter", "reason"),
+    [("ramp_tiem: 1.0", "unknown parameter 'ramp_tiem'"), ("ramp_time: -1", "ramp_time"), ("task: wlak", "'wlak'")],
+)
+def test_a_bad_parameter_stops_the_launch(graph, parameter, reason):
+    graph.params.write_text(f"/**:\n  ros__parameters:\n    {parameter}\n")
+    assert graph.launch("controller").wait(60) == 2
+    assert reason in graph.log
+    assert "Traceback" not in graph.log
+
+
+def test_the_viewer_serves_its_page(graph):
+    pytest.importorskip("mjviser")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    graph.start("sim_node", viewer=True, viewer_port=port)
+    graph.wait(lambda: graph.joints, "the simulator")
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+        f"http://127.0.0.1:{port}", timeout=30
+    ) as page:
+        assert b"<html" in page.read().lower()

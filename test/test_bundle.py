@@ -1,0 +1,103 @@
+import subprocess
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from bfm_ros import Bundle, BundleError, ConfigError
+from bfm_ros.model.bundle import file_hash
+from bfm_ros.model.networks import Policy
+from bfm_ros.model.writer import staged
+
+
+def test_the_shipped_model_is_small_and_reads_only_joints_and_the_imu(bundle):
+    assert sum(path.stat().st_size for path in bundle.path.iterdir()) < 30e6
+    assert bundle.buffer_size >= 50_000
+    assert not Policy(bundle, "cpu").needs_odometry
+
+
+def test_a_truncated_graph_is_named(copied):
+    (copied / "policy.onnx").write_bytes((copied / "policy.onnx").read_bytes()[:1000])
+    with pytest.raises(BundleError, match=r"policy\.onnx does not match its hash"):
+        Bundle(copied)
+
+
+def test_a_missing_file_is_named(copied):
+    (copied / "buffer.npz").unlink()
+    with pytest.raises(BundleError, match=r"buffer\.npz is missing"):
+        Bundle(copied)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda m: m.pop("control_rate"), "control_rate: Field required"),
+        (lambda m: m["robot"]["joints"][3].pop("kp"), r"robot\.joints\.3\.kp"),
+        (lambda m: m.update(format_version=2, unheard_of=1), "format_version 2.*upgrade"),
+        (lambda m: m["stand"].pop(), "stand has"),
+        (lambda m: m["files"].pop("policy.onnx"), r"no hash for policy\.onnx"),
+        (lambda m: m["graphs"].update(policy="../policy.onnx"), r"graphs\.policy"),
+        (lambda m: m["robot"]["joints"].reverse(), "in that order"),
+    ],
+)
+def test_a_bad_manifest_is_refused_by_key(edit_manifest, change, reason):
+    with pytest.raises(BundleError, match=reason):
+        Bundle(edit_manifest(change))
+
+
+def test_swapped_graphs_fail_at_load(edit_manifest):
+    path = edit_manifest(lambda m: m["graphs"].update(policy="encoder.onnx", encoder="policy.onnx"))
+    with pytest.raises(BundleError, match=r"encoder\.onnx"):
+        Policy(Bundle(path), "cpu")
+
+
+def test_a_graph_that_computes_something_else_fails_its_probe(copied, edit_manifest):
+    probes = dict(np.load(copied / "probes.npz"))
+    probes["policy.targets"][0, 0] += 0.02
+    np.savez(copied / "probes.npz", **probes)
+    edit_manifest(lambda m: m["files"].update({"probes.npz": file_hash(copied / "probes.npz")}))
+    with pytest.raises(BundleError, match=r"policy\.onnx fails its probe check.*targets"):
+        Policy(Bundle(copied), "cpu")
+
+
+def test_the_model_id_follows_the_content_and_not_the_formatting(bundle, edit_manifest):
+    assert Bundle(edit_manifest(lambda _: None)).model_id == bundle.model_id
+    assert Bundle(edit_manifest(lambda m: m["robot"]["joints"][0].update(kp=1))).model_id != bundle.model_id
+
+
+@pytest.mark.skipif("CUDAExecutionProvider" in onnxruntime.get_available_providers(), reason="CUDA is installed")
+def test_an_explicit_device_never_falls_back(bundle):
+    with pytest.raises(ConfigError, match="'cuda' is not usable"):
+        Policy(bundle, "cuda")
+    assert Policy(bundle, "auto").provider == "CPUExecutionProvider"
+
+
+def test_an_interrupted_write_leaves_the_old_bundle_alone(bundle, copied):
+    def write():
+        with staged(copied) as folder:
+            (folder / "policy.onnx").write_text("half")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write()
+    assert Bundle(copied).model_id == bundle.model_id
+    assert list(copied.parent.iterdir()) == [copied]
+
+
+def test_a_new_bundle_keeps_the_files_that_it_does_not_replace(copied):
+    (copied / "notes.txt").write_text("mine")
+    with staged(copied) as folder:
+        (folder / "policy.onnx").write_text("new")
+    assert [(copied / name).read_text() for name in ("notes.txt", "policy.onnx")] == ["mine", "new"]
+
+
+def test_a_folder_of_other_things_is_not_replaced(tmp_path):
+    (tmp_path / "thesis.txt").write_text("years of work")
+    with pytest.raises(ConfigError, match="not a model bundle"), staged(tmp_path):
+        pass
+
+
+def test_the_library_needs_neither_ros_nor_torch_nor_the_viewer():
+    code = "from bfm_ros import *; import sys; print(sorted({'rclpy', 'torch', 'viser'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -1,0 +1,81 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+
+from bfm_ros.cli.main import main
+from bfm_ros.cli.prompt import Pose, read_prompt
+
+
+@pytest.fixture
+def bfm(monkeypatch, capsys):
+    """Runs a command, checks its exit status, and returns what it printed."""
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["bfm", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        output = capsys.readouterr()
+        assert stopped.value.code == status, output.err
+        return output.err if status else output.out
+
+    return run
+
+
+def test_inspect_gives_a_driver_its_gains(bfm, bundle):
+    info = json.loads(bfm("inspect", "--json"))
+    assert info["model_id"] == bundle.model_id
+    assert [len(info[key]) for key in ("joints", "kp", "kd", "default_pose")] == [29] * 4
+
+
+def test_inspect_lists_the_vocabulary(bfm):
+    output = bfm("inspect")
+    assert all(word in output for word in ("raise_arm(side='left'", "left_hand.z", "waist_yaw_joint.pos", "between"))
+
+
+def test_a_reward_from_the_users_own_code(bfm, tmp_path):
+    bfm("inspect", "--states", tmp_path / "states.npz")
+    np.save(tmp_path / "labels.npy", -np.abs(np.load(tmp_path / "states.npz")["qpos"][:, 2] - 0.6))
+    result = json.loads(bfm("rollout", "--labels", tmp_path / "labels.npy", "--seconds", 3, "--json"))
+    assert result["means"]["base.z"] == pytest.approx(0.6, abs=0.03)
+
+
+def test_infer_takes_an_expression_that_starts_with_a_minus(bfm, engine):
+    np.testing.assert_allclose(
+        json.loads(bfm("infer", "-base.z", "--json"))["z"], engine.reward("-base.z").z, atol=1e-3
+    )
+
+
+def test_rollout_holds_a_goal(bfm):
+    result = json.loads(bfm("rollout", "--goal", "waist_yaw_joint=0.5", "--seconds", 3, "--json"))
+    assert result["means"]["waist_yaw_joint.pos"] == pytest.approx(0.5, abs=0.1)
+
+
+def test_eval_reads_a_suite_as_windows_saves_it(bfm, tmp_path):
+    (tmp_path / "suite.json").write_bytes('{"tasks":\r\n{"[b]low": "crouch"}}'.encode("utf-8-sig"))
+    result = json.loads(bfm("eval", "--tasks", tmp_path / "suite.json", "--method", "wr", "--json"))
+    assert result == {"mean": pytest.approx(0.95, abs=0.05), "falls": 0, "tasks": {"[b]low": result["mean"]}}
+
+
+@pytest.mark.parametrize("texts", [["a=1 b=-0.5"], ["a = 1, b = -0.5"], ["a:=1;b: -5e-1,"], ["a=1", "b=-.5"]])
+def test_goals_as_people_type_them(texts):
+    assert read_prompt(None, texts, None) == Pose(["a", "b"], [1, -0.5])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "reason"),
+    [
+        (["infer", "wlak"], 1, "walk"),
+        (["infer", "--goal", "waist_yaw_joint=0,5"], 1, "decimal point"),
+        (["infer"], 2, "exactly one prompt"),
+        (["infer", "walk", "--method", "best"], 2, "unknown method 'best'"),
+        (["infer", "walk", "--device", "gpu"], 2, "unknown device 'gpu'"),
+        (["infer", "--labels", __file__], 2, "as a .npy array"),
+        (["inspect", "--model", "[/red]"], 2, "[/red]/manifest.json"),
+        (["eval", "--tasks", __file__], 2, "cannot read"),
+        (["rollout", "walk", "--seconds", "1e9"], 2, "600 s"),
+    ],
+)
+def test_bad_input_gets_its_reason(bfm, arguments, status, reason):
+    assert reason in bfm(*arguments, status=status)

@@ -1,0 +1,57 @@
+import pytest
+
+from bfm_ros import ConfigError
+from bfm_ros.cli.launch_file import read_launch_file
+from bfm_ros.files import share_dir
+
+
+def read(name, **arguments):
+    return {
+        node.executable: node for node in read_launch_file(share_dir() / "launch" / f"{name}.launch.xml", arguments)
+    }
+
+
+def test_the_simulation_starts_itself_on_loopback():
+    nodes = read("sim")
+    assert list(nodes) == ["task_node", "policy_node", "sim_node"]
+    assert {"autostart:=true", "use_sim_time:=true"} < set(nodes["policy_node"].arguments)
+    assert {node.environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] for node in nodes.values()} == {"LOCALHOST"}
+
+
+def test_the_controller_waits_for_an_operator():
+    nodes = read("controller", namespace="lab/g1")
+    assert list(nodes) == ["task_node", "policy_node"]
+    assert {"autostart:=false", "use_sim_time:=false", "__ns:=/lab/g1"} < set(nodes["policy_node"].arguments)
+
+
+def test_an_argument_stays_text():
+    assert r'task:="$(var model) \"a\": #"' in read("sim", task='$(var model) "a": #')["task_node"].arguments
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ({"veiwer": "true"}, "no argument 'veiwer'.*viewer"),
+        ({"autostart": "maybe"}, "true or false"),
+        ({"namespace": "my robot"}, "bad namespace"),
+        ({"params_file": "nowhere.yaml"}, "does not exist"),
+    ],
+)
+def test_a_bad_argument_is_refused(arguments, reason):
+    with pytest.raises(ConfigError, match=reason):
+        read("sim", **arguments)
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("<group/>", "<group> is not understood"),
+        ('<node pkg="bfm_ros" exec="sim_node" if="false"/>', "'if' of <node>"),
+        ('<node pkg="rviz2" exec="rviz2"/>', "own nodes"),
+        ('<arg name="a" default="$(env HOME)"/>', "cannot substitute"),
+    ],
+)
+def test_what_the_reader_does_not_understand_is_refused(tmp_path, body, reason):
+    (tmp_path / "a.xml").write_text(f"<launch>{body}</launch>")
+    with pytest.raises(ConfigError, match=reason):
+        read_launch_file(tmp_path / "a.xml", {})

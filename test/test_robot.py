@@ -1,0 +1,116 @@
+import json
+
+import mujoco
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from bfm_ros.robot.kinematics import LINK_FIELDS
+from bfm_ros.robot.quantities import Quantities
+from bfm_ros.robot.state import States
+from bfm_ros.sim.plant import Plant
+
+
+def random_states(bundle, count, seed):
+    rng = np.random.default_rng(seed)
+    joints = rng.uniform(bundle.robot.column("lower"), bundle.robot.column("upper"), (count, 29))
+    quat = Rotation.from_euler("ZYX", rng.uniform([-3, -1, -1], [3, 1, 1], (count, 3))).as_quat()[:, [3, 0, 1, 2]]
+    return States(np.hstack([rng.normal(size=(count, 3)), quat, joints]), rng.normal(size=(count, 35)))
+
+
+def rotation(states):
+    return Rotation.from_quat(states.base_quat[:, [1, 2, 3, 0]])
+
+
+def test_the_model_has_unitrees_figures(bundle, shared):
+    model = bundle.kinematics.model
+    links = json.loads((shared / "robots" / "unitree_g1.json").read_text())["links"]
+    assert [link["name"] for link in links] == bundle.kinematics.link_names
+    for link in links:
+        body = model.body(link["name"])
+        assert model.body(body.parentid[0]).name == link["parent"]
+        ours = [*body.pos, *body.quat, *body.mass, *body.ipos, *body.iquat, *body.inertia]
+        keys = ("position", "quaternion_wxyz", "mass", "centre_of_mass", "inertia_quaternion_wxyz", "principal_inertia")
+        np.testing.assert_allclose(ours, np.hstack([link[key] for key in keys]), atol=1e-7)
+        if joint := link.get("joint"):
+            spec = bundle.robot.joints[bundle.robot.joint_names.index(joint["name"])]
+            assert [spec.lower, spec.upper] == joint["range"]
+            assert (spec.effort_limit, spec.armature) == (joint["effort_limit"], joint["armature"])
+            assert model.joint(joint["name"]).axis.tolist() == joint["axis"]
+
+
+def test_servos_stop_at_their_torque_limits(bundle):
+    plant = Plant(bundle)
+    plant.command(bundle.robot.column("default") + 10)
+    plant.advance(1)
+    np.testing.assert_allclose(plant.torque[0], bundle.robot.column("effort_limit"))
+
+
+def test_a_damped_robot_collapses_onto_the_floor_and_not_through_it(bundle):
+    plant = Plant(bundle)
+    plant.command(None)
+    plant.advance(1000)
+    heights = Quantities(bundle.kinematics, plant.states).link_positions[0, :, 2]
+    assert heights[0] < 0.3
+    assert heights.min() > -0.02
+
+
+def test_the_gantry_holds_a_damped_robot_up(bundle):
+    plant = Plant(bundle)
+    plant.set_gantry(True)
+    plant.command(None)
+    plant.advance(400)
+    assert plant.states.base_pos[0] == pytest.approx([0, 0, 0.79], abs=0.01)
+
+
+def test_divergence_is_noticed_until_the_next_reset(bundle, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # MuJoCo writes a log
+    plant = Plant(bundle)
+    plant.push(np.array([np.inf, 0, 0]))
+    plant.advance(2)
+    assert plant.diverged[0]
+    plant.reset()
+    plant.advance(2)
+    assert not plant.diverged[0]
+
+
+def test_link_fields_agree_with_mujoco(bundle):
+    states, model = random_states(bundle, 5, seed=0), bundle.kinematics.model
+    fields, data, velocity = bundle.kinematics.fields(states, LINK_FIELDS), mujoco.MjData(model), np.zeros(6)
+    for row in range(5):
+        data.qpos[:], data.qvel[:] = states.qpos[row], states.qvel[row]
+        mujoco.mj_forward(model, data)
+        for link in range(30):
+            mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, link + 1, velocity, 0)
+            expected = [*data.xpos[link + 1], *data.xquat[link + 1], *velocity[3:], *velocity[:3]]
+            np.testing.assert_allclose(
+                np.hstack([fields[name][row, link] for name in LINK_FIELDS]), expected, atol=1e-5
+            )
+
+
+def test_base_quantities_follow_rep_103(bundle):
+    states = random_states(bundle, 50, seed=1)
+    quantities, (yaw, pitch, roll) = Quantities(bundle.kinematics, states), rotation(states).as_euler("ZYX").T
+    velocity = Rotation.from_euler("Z", -yaw[:, None]).apply(states.base_lin_vel.copy())
+    expected = {"pitch": pitch, "roll": roll, "vx": velocity[:, 0], "vy": velocity[:, 1], "vz": velocity[:, 2]}
+    expected["wz"] = rotation(states).apply(states.base_ang_vel.copy())[:, 2]
+    for name, values in expected.items():
+        np.testing.assert_allclose(quantities[f"base.{name}"], values, atol=1e-9)
+
+
+def test_no_quantity_depends_on_where_the_robot_stands_or_faces(bundle):
+    states, turn = random_states(bundle, 20, seed=2), Rotation.from_rotvec([0, 0, 2.1])
+    moved = States(states.qpos.copy(), states.qvel.copy())
+    moved.base_pos[:, :2] += (3, -7)
+    moved.base_quat[:] = -(turn * rotation(states)).as_quat()[:, [3, 0, 1, 2]]
+    moved.base_lin_vel[:] = turn.apply(states.base_lin_vel.copy())
+    before, after = Quantities(bundle.kinematics, states), Quantities(bundle.kinematics, moved)
+    for name in before:
+        np.testing.assert_allclose(after[name], before[name], atol=1e-5, err_msg=name)
+
+
+def test_a_standing_pose_rests_on_the_floor(bundle):
+    pose = np.zeros(29)
+    assert bundle.kinematics.standing(pose).base_pos[0, 2] == pytest.approx(0.792, abs=0.001)
+    pose[:12] = [-0.7, 0, 0, 1.4, -0.7, 0] * 2
+    assert bundle.kinematics.standing(pose).base_pos[0, 2] == pytest.approx(0.1553 + 0.6366 * np.cos(0.7), abs=0.001)
