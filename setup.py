@@ -3,6 +3,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 SHARE = "share/bfm_ros"
+DATA = ("launch", "config", "config/motions", "models/g1")
 
 setup(
     name="bfm_ros",
@@ -15,7 +16,7 @@ setup(
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/bfm_ros"]),
         (SHARE, ["package.xml"]),
-        *((f"{SHARE}/{folder}", sorted(glob(f"{folder}/*"))) for folder in ("launch", "config", "models/g1")),
+        *((f"{SHARE}/{folder}", sorted(glob(f"{folder}/*.*"))) for folder in DATA),
     ],
     install_requires=[
         "mujoco>=3.17",

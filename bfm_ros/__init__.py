@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from bfm_ros.inference.engine import Task, TaskEngine
     from bfm_ros.model.bundle import Bundle
     from bfm_ros.sim.rollout import Rollout, rollout
+    from bfm_ros.tasks.utility import Utility
 
 __all__ = [
     "BfmError",
@@ -18,12 +19,14 @@ __all__ = [
     "Rollout",
     "Task",
     "TaskEngine",
+    "Utility",
     "rollout",
 ]
 
 _HOMES = {
     "errors": ("BfmError", "BundleError", "ConfigError", "PromptError"),
     "model.bundle": ("Bundle",),
+    "tasks.utility": ("Utility",),
     "inference.engine": ("Task", "TaskEngine"),
     "sim.rollout": ("Rollout", "rollout"),
 }

@@ -2,12 +2,18 @@
 /**/task_node:
   ros__parameters:
     solver: fast  # or reference, the paper's
+    stamped_cmd_vel: false  # true takes TwistStamped on cmd_vel
 
 /**/policy_node:
   ros__parameters:
     ramp_time: 2.0  # s from the measured pose to the default pose
     state_timeout: 0.07  # s without joint states or the IMU before a fault
     imu_frame: imu_link
+    # Indices into the buttons of sensor_msgs/Joy on the topic joy, or -1 for none. These suit an Xbox pad with joy_node.
+    joy_arm: 7  # Start
+    joy_start: 0  # A
+    joy_stop: 2  # X
+    joy_estop: 1  # B
 
 /**/sim_node:
   ros__parameters:

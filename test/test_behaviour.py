@@ -10,7 +10,7 @@ from bfm_ros import ConfigError, TaskEngine, rollout
 from bfm_ros.model.networks import TaskGraph
 from bfm_ros.sim.endurance import count_falls
 from bfm_ros.sim.goals import score_goals
-from bfm_ros.sim.rollout import ClosedLoop
+from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.scoring import read_suite, score, score_suite, settled
 
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from bfm_ros.cli.main import main
-from bfm_ros.cli.prompt import Pose, read_prompt
+from bfm_ros.cli.prompt import read_prompt
+from bfm_ros.files import share_dir
 
 
 @pytest.fixture
@@ -60,7 +61,17 @@ def test_eval_reads_a_suite_as_windows_saves_it(bfm, tmp_path):
 
 @pytest.mark.parametrize("texts", [["a=1 b=-0.5"], ["a = 1, b = -0.5"], ["a:=1;b: -5e-1,"], ["a=1", "b=-.5"]])
 def test_goals_as_people_type_them(texts):
-    assert read_prompt(None, texts, None) == Pose(["a", "b"], [1, -0.5])
+    assert read_prompt(goal=texts).arguments == (["a", "b"], [1, -0.5])
+
+
+@pytest.mark.parametrize("text", ["0.5 0 -1", "0.5,0,-1", " [0.5, 0, -1] ", "5e-1; 0; -1"])
+def test_velocities_as_people_type_them(text):
+    assert read_prompt(cmd_vel=text).arguments == (0.5, 0, -1)
+
+
+def test_the_shipped_wave_runs_to_its_end(bfm):
+    result = json.loads(bfm("rollout", "--motion", share_dir() / "config" / "motions" / "wave.yaml", "--json"))
+    assert (result["end"], result["fell"], result["warning"]) == ("the motion ended", False, "")
 
 
 @pytest.mark.parametrize(
@@ -68,6 +79,8 @@ def test_goals_as_people_type_them(texts):
     [
         (["infer", "wlak"], 1, "walk"),
         (["infer", "--goal", "waist_yaw_joint=0,5"], 1, "decimal point"),
+        (["infer", "--cmd-vel", "0,5 0 0"], 1, "decimal points"),
+        (["infer", "--cmd-vel", "0,5 0"], 1, "decimal points"),
         (["infer"], 2, "exactly one prompt"),
         (["infer", "walk", "--method", "best"], 2, "unknown method 'best'"),
         (["infer", "walk", "--device", "gpu"], 2, "unknown device 'gpu'"),

@@ -7,7 +7,7 @@ import pytest
 from bfm_ros import ConfigError, PromptError
 from bfm_ros.model.manifest import NamedTask
 from bfm_ros.tasks.language import Language
-from bfm_ros.tasks.library import load_language
+from bfm_ros.tasks.library import load_languages
 
 X = np.array([-1.0, 0.0, 0.5, 2.0])
 VALUES = {"base.vx": X, "left_hand.z": X + 1, "right_hand.z": X + 2}
@@ -151,7 +151,7 @@ TASKS = "Sneak: walk(vx=0.3) * crouch\nwave:\n  parameters: {side: [right, left]
 )
 def test_users_add_tasks_in_a_file(bundle, tmp_path, data):
     (tmp_path / "tasks.yaml").write_bytes(data)
-    language = load_language(bundle, tmp_path / "tasks.yaml")
+    language = load_languages(bundle, tmp_path / "tasks.yaml").rewards
     assert language.compile("sneak * wave").quantities == ("base.vx", "base.vy", "base.wz", "base.z", "right_hand.z")
 
 
@@ -170,4 +170,4 @@ def test_users_add_tasks_in_a_file(bundle, tmp_path, data):
 def test_a_bad_task_file_is_refused_by_name(bundle, tmp_path, text, reason):
     (tmp_path / "tasks.yaml").write_text(text)
     with pytest.raises(ConfigError, match=reason):
-        load_language(bundle, tmp_path / "tasks.yaml")
+        load_languages(bundle, tmp_path / "tasks.yaml")

@@ -12,8 +12,8 @@ STAND, WALK = np.zeros(2), np.ones(2)
 
 class Link:
     def __init__(self):
-        self.history = []
-        self.ledger = Ledger("model", lambda ticket: self.history.append((ticket.id, ticket.state)))
+        self.history, self.offers = [], []
+        self.ledger = Ledger("model", lambda ticket: self.history.append((ticket.id, ticket.state)), self.offers.append)
         self.lease = Lease("model", STAND)
 
     def prompt(self, ticket=None):
@@ -23,13 +23,14 @@ class Link:
 
     def exchange(self, active=True, now=0.0):
         for _ in range(2):
-            if offer := self.ledger.offer():
-                self.lease.on_offer(offer, now)
+            self.ledger.offer()
+            while self.offers:
+                self.lease.on_offer(self.offers.pop(0), now)
             self.ledger.on_report(self.lease.report(active))
 
     @property
     def walking(self):
-        return np.array_equal(self.lease.context, WALK)
+        return np.array_equal(self.lease.task[0], WALK)
 
 
 @pytest.fixture
@@ -87,6 +88,14 @@ def test_a_stop_cancels_a_prompt_that_is_still_being_inferred(link):
     link.exchange()
     assert not link.walking
     assert link.history == [(1, "done")]
+
+
+def test_a_slow_inference_does_not_replace_a_later_prompt(link):
+    slow = link.ledger.open("slow")
+    link.prompt()
+    link.prompt(slow)
+    link.exchange()
+    assert link.history == [(1, "superseded"), (2, "running")]
 
 
 def test_a_task_for_another_model_is_refused():

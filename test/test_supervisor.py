@@ -147,7 +147,7 @@ def test_a_stall_of_the_process_is_excused_for_one_tick_only(rig):
 
 def test_non_finite_output_is_a_fault(rig):
     rig.activate()
-    rig.lease.context = np.full_like(rig.lease.context, np.nan)
+    rig.lease.task = np.full_like(rig.lease.task, np.nan)
     assert rig.run(1) == [None]
     assert "output is not finite" in rig.supervisor.reason
 
@@ -156,7 +156,7 @@ def test_targets_stay_in_limits_and_move_by_bounded_steps(bundle, engine, rig):
     rig.joints["position"] = rig.robot.column("default") + 1
     commands, task = rig.activate(), engine.reward("walk(1) * raise_arms")
     for context in [task.context, TaskGraph(bundle, "cpu")(-task.z)] * 2:
-        rig.lease.context = context
+        rig.lease.task = context[None]
         commands += rig.run(25)
     lower, upper = rig.robot.column("lower"), rig.robot.column("upper")
     np.testing.assert_allclose(commands[0], rig.joints["position"].clip(lower, upper))

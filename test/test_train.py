@@ -6,7 +6,7 @@ from bfm_ros import Bundle, ConfigError, TaskEngine, rollout
 torch = pytest.importorskip("torch")
 
 from bfm_ros.robot.quantities import Quantities  # noqa: E402
-from bfm_ros.train import commands, controller, encoder, gait, mirror, pipeline  # noqa: E402
+from bfm_ros.train import commands, controller, encoder, gait, gdsf, mirror, pipeline  # noqa: E402
 from bfm_ros.train.g1 import G1, MJCF  # noqa: E402
 
 
@@ -72,7 +72,14 @@ def test_a_tiny_run_resumes_and_gives_a_bundle_that_runs(tmp_path):
 
     progress = list(pipeline.run_pipeline(pipeline.TINY, work, out))
     assert progress[0][1] == 2 * interrupted_at
-    assert [*dict.fromkeys(stage for stage, *_ in progress)] == ["controller", "rollouts", "features", "export"]
+    assert [*dict.fromkeys(stage for stage, *_ in progress)] == [
+        "controller",
+        "rollouts",
+        "features",
+        "trajectories",
+        "gdsf",
+        "export",
+    ]
     bundle = Bundle(out)
     (run,) = rollout(bundle, [TaskEngine(bundle).reward("left_hand.z")], seconds=0.6)
     assert run.quantities["left_hand.z"][-1] > run.quantities["left_hand.z"][0]
@@ -87,3 +94,20 @@ def test_a_seed_repeats(tmp_path):
 
     assert torch.equal(weights("a", 0), weights("b", 0))
     assert not torch.equal(weights("a", 0), weights("c", 1))
+
+
+def test_hindsight_outcomes_are_discounted_averages_that_stop_at_a_fall():
+    features, fell = torch.zeros(200, 1, 1), torch.zeros(200, 1)
+    features[2], fell[100] = 1, 1
+    outcomes, known = gdsf.hindsight(features, fell)
+    assert outcomes[:4].flatten().tolist() == pytest.approx([0.15 * 0.85**2, 0.15 * 0.85, 0.15, 0])
+    assert known[[75, 76, 100, 101, 176], 0].tolist() == [True, False, False, True, False]
+
+
+def test_the_variance_loss_is_the_kl_from_the_target_to_the_model():
+    mean, variance, model_mean, model_variance = torch.rand(4, 10, generator=torch.manual_seed(0)) + 0.1
+    target, model = (
+        torch.distributions.Normal(m, v.sqrt()) for m, v in ((mean, variance), (model_mean, model_variance))
+    )
+    expected = torch.distributions.kl_divergence(target, model)
+    torch.testing.assert_close(gdsf.gaussian_kl(mean, variance, model_mean, model_variance), expected)

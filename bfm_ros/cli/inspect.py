@@ -42,18 +42,20 @@ def _describe(bundle: "Bundle", tasks_file: Path | None) -> None:
     from bfm_ros.robot.quantities import Quantities
     from bfm_ros.tasks.functions import FUNCTIONS
     from bfm_ros.tasks.language import signature
-    from bfm_ros.tasks.library import load_language
+    from bfm_ros.tasks.library import load_languages
 
-    info, language = bundle.info(), load_language(bundle, tasks_file)
+    info, languages = bundle.info(), load_languages(bundle, tasks_file)
     show_table(
         (key, info[key]) for key in ("name", "model_id", "robot", "license", "control_rate", "z_dim", "buffer_size")
     )
-    console.print()
-    show_table(((f"{name}{signature(task)}", task.doc) for name, task in language.tasks.items()), "named task", "")
+    for title, language in zip(("named task", "named utility"), languages, strict=True):
+        console.print()
+        show_table(((f"{name}{signature(task)}", task.doc) for name, task in language.tasks.items()), title, "")
     console.print()
     quantities, aliases = Quantities(bundle.kinematics, bundle.buffer), bundle.robot.link_aliases
     names = [name for name in quantities if name.split(".")[0] in ("base", *aliases) or name.endswith(".pos")]
     ranges = ((name, *np.quantile(quantities[name], [0.005, 0.995]).tolist()) for name in names)
     show_table(ranges, "quantity", "99 % lie from", "to")
     console.print(f"\nEach joint also has .vel, and these links have .x, .y and .z: {', '.join(info['links'])}")
+    console.print(f"\nOutcomes, for utilities: {', '.join(languages.utilities.quantities) or 'none'}")
     console.print(f"\nFunctions: {', '.join(FUNCTIONS)}")

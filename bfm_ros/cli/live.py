@@ -3,14 +3,23 @@
 import contextlib
 import os
 import uuid
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import typer
 
 from bfm_ros.cli.common import DeviceOption, JsonOption, ModelOption, console, open_engine, require_ros, show
 from bfm_ros.cli.launch import running
-from bfm_ros.cli.prompt import ExpressionArgument, GoalOption, LabelsOption, Pose, read_prompt
+from bfm_ros.cli.prompt import (
+    ExpressionArgument,
+    GoalOption,
+    LabelsOption,
+    MotionOption,
+    PlaceOption,
+    UtilityOption,
+    VelocityOption,
+    read_prompt,
+)
 from bfm_ros.errors import PromptError
 
 if TYPE_CHECKING:
@@ -33,24 +42,45 @@ def send(
     expression: ExpressionArgument = None,
     goal: GoalOption = None,
     labels: LabelsOption = None,
+    utility: UtilityOption = None,
+    cmd_vel: VelocityOption = None,
+    seconds: Annotated[float, typer.Option(min=0, help="How long --cmd-vel goes on publishing.")] = 3.0,
+    goal_pose: PlaceOption = None,
+    frame: Annotated[
+        str, typer.Option(help="--goal-pose's frame: base_link is the robot's, odom the fixed one.")
+    ] = "base_link",
+    motion: MotionOption = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Also print the status that ends the task.")] = False,
     namespace: NamespaceOption = "",
     timeout: TimeoutOption = 20.0,
     as_json: JsonOption = False,
 ) -> None:
     """Publish a prompt and print its status. Exits 1 if it was refused."""
-    prompt = read_prompt(expression, goal, labels)
+    kind, arguments = read_prompt(
+        reward=expression,
+        goal=goal,
+        labels=labels,
+        utility=utility,
+        cmd_vel=cmd_vel,
+        goal_pose=goal_pose,
+        motion=motion,
+    )
+    options: dict[str, dict[str, Any]] = {"cmd_vel": {"seconds": seconds}, "goal_pose": {"frame": frame}}
     with _client(namespace, timeout) as client:
-        if isinstance(prompt, Pose):
-            status = client.goal(prompt.names, prompt.angles)
-        else:
-            status = client.reward(prompt) if isinstance(prompt, str) else client.labels(prompt)
+        status = getattr(client, kind)(*arguments, **options.get(kind, {}))
+        _print_status(status, as_json)
+        if wait and status["state"] in ("queued", "running"):
+            _print_status(client.outcome(status), as_json)
+    raise typer.Exit(int(status["state"] == "refused"))
+
+
+def _print_status(status: dict[str, str], as_json: bool) -> None:
     if as_json:
         show(status, as_json)
     else:
-        timing = f" ({status['method']}, {float(status['elapsed_ms']):.0f} ms)" if status["method"] else ""
+        timing = f" ({status['method']}, {float(status['elapsed_ms']):.0f} ms)" if status["state"] == "running" else ""
         reason = f": {status['message']}" if status["message"] else ""
         console.print(f"task {status['id']} {status['state']}{timing}{reason}", soft_wrap=True)
-    raise typer.Exit(int(status["state"] == "refused"))
 
 
 def call(

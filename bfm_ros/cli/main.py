@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bfm_ros.cli import inspect, launch, live, offline, train
+from bfm_ros.cli import evaluate, inspect, launch, live, offline, train
 from bfm_ros.cli.common import errors
 from bfm_ros.errors import BfmError, PromptError
 
@@ -22,7 +22,7 @@ app.command(context_settings=_TAKES_EXPRESSION)(live.send)
 app.command()(live.call)
 app.command(context_settings=_TAKES_EXPRESSION)(offline.infer)
 app.command(context_settings=_TAKES_EXPRESSION)(offline.rollout)
-app.command("eval")(offline.evaluate)
+app.command("eval")(evaluate.evaluate)
 app.command()(inspect.inspect)
 app.command()(live.bench)
 app.command()(train.train)

@@ -10,7 +10,11 @@ import uuid
 import numpy as np
 
 from bfm_ros.arrays import Array
+from bfm_ros.control.pursuit import Pursuit
+from bfm_ros.errors import PromptError
+from bfm_ros.model.networks import OutcomeNetworks
 from bfm_ros.robot.spec import Record
+from bfm_ros.tasks.utility import Utility
 
 HEARTBEAT = 0.2  # s between repeats
 LEASE = 1.0  # s without an offer after which the robot stands
@@ -21,7 +25,7 @@ class Offer(Record):
     epoch: str
     key: str  # tells this task from every other
     label: str  # for people
-    context: list[float]
+    task: list[float] | Utility | None  # the policy's context, a utility, or None to stand
 
 
 class Report(Record):
@@ -33,25 +37,30 @@ class Report(Record):
 
 
 class Lease:
-    """Holds the `context` that the policy runs: the offered task's, or else `stand`."""
+    """Holds the `task` that the tick runs: the offered one, or else the context `stand`."""
 
-    def __init__(self, model_id: str, stand: Array) -> None:
-        self._model_id, self._stand = model_id, stand
+    task: Array | Pursuit
+
+    def __init__(self, model_id: str, stand: Array, networks: OutcomeNetworks | None = None) -> None:
+        self._model_id, self._stand, self._networks = model_id, stand[None], networks
         self.cancel("policy_node restarted")
 
     def cancel(self, cause: str) -> None:
-        self.context, self.label = self._stand, "stand"
+        self._release()
         self._epoch, self._cause, self._key, self._refusal = uuid.uuid4().hex, cause, "", ""
-        self._expiry = np.inf
 
     def on_offer(self, offer: Offer, now: float) -> None:
         if offer.epoch != self._epoch:
             return
-        self._key, self._refusal = offer.key, ""
-        if offer.model_id != self._model_id or len(offer.context) != len(self._stand):
-            self._refusal = f"the task was inferred for model {offer.model_id}, but the policy is {self._model_id}"
-        else:
-            self.context, self.label, self._expiry = np.array(offer.context, np.float32), offer.label, now + LEASE
+        if offer.task is None:
+            self._release()
+            return
+        is_new, self._key = offer.key != self._key or bool(self._refusal), offer.key
+        try:
+            self.task = self._accept(offer.model_id, offer.task, is_new)
+            self.label, self._refusal, self._expiry = offer.label, "", now + LEASE
+        except PromptError as error:
+            self._refusal = str(error)
 
     def expire(self, now: float) -> None:
         self._expiry = min(self._expiry, now + LEASE) if np.isfinite(self._expiry) else np.inf  # if time went back
@@ -60,3 +69,14 @@ class Lease:
 
     def report(self, active: bool) -> Report:
         return Report(epoch=self._epoch, cause=self._cause, active=active, key=self._key, refusal=self._refusal)
+
+    def _accept(self, model_id: str, task: list[float] | Utility, is_new: bool) -> Array | Pursuit:
+        if model_id == self._model_id:
+            if isinstance(task, list) and len(task) == self._stand.size:
+                return np.array([task], np.float32)
+            if isinstance(task, Utility) and self._networks:
+                return Pursuit(self._networks, task) if is_new else self.task
+        raise PromptError(f"the task was inferred for model {model_id}, but the policy is {self._model_id}")
+
+    def _release(self) -> None:
+        self.task, self.label, self._expiry = self._stand, "stand", np.inf

@@ -8,9 +8,12 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bfm_ros.control.lease import Offer, Report
+from bfm_ros.control.streams import Place, Stream
 from bfm_ros.inference.engine import Task
+from bfm_ros.tasks.utility import Utility
 
 State = Literal["inferring", "queued", "running", "superseded", "done", "refused"]
+Job = Task | Utility | Stream
 
 
 @dataclass
@@ -22,15 +25,23 @@ class Ticket:
     epoch: str | None  # None until policy_node is first heard
     state: State = "inferring"
     reason: str = ""
-    task: Task | None = None
+    failed: bool = False  # it is done, but did not get there
+    job: Job | None = None
     key: str = field(default_factory=lambda: uuid.uuid4().hex)
     received: float = field(default_factory=time.monotonic)
 
+    @property
+    def task(self) -> Task | Utility | None:
+        """What the policy should run now."""
+        return self.job.task if isinstance(self.job, Stream) else self.job
+
 
 class Ledger:
-    def __init__(self, model_id: str, announce: Callable[[Ticket], None]) -> None:
-        self._model_id, self._announce = model_id, announce
-        self._ids = itertools.count(1)
+    """Calls `announce` when a ticket changes state, and `send` with each offer."""
+
+    def __init__(self, model_id: str, announce: Callable[[Ticket], None], send: Callable[[Offer], None]) -> None:
+        self._model_id, self._announce, self._send = model_id, announce, send
+        self._ids, self._newest = itertools.count(1), 0
         self._report: Report | None = None
         self._first_epoch: str | None = None
         self.current: Ticket | None = None
@@ -43,12 +54,35 @@ class Ledger:
             self.current = None
         self._move(ticket, state, reason)
 
-    def install(self, ticket: Ticket, task: Task) -> None:
-        """Makes an inferred task the one on offer."""
+    def install(self, ticket: Ticket, job: Job) -> None:
+        """Puts a job on offer, unless a later prompt's got there first."""
+        if ticket.id < self._newest:
+            self.close(ticket, "superseded", f"by prompt {self._newest}")
+            return
         if self.current:
             self.close(self.current, "superseded", f"by prompt {ticket.id}")
-        self.current, ticket.task = ticket, task
+        self.current, self._newest, ticket.job = ticket, ticket.id, job
         self._settle()
+        self.offer()
+
+    def advance(self, now: float, place: Place | None) -> None:
+        """Moves the current job on, if it is a stream. When that ends, the robot stands."""
+        if not ((ticket := self.current) and isinstance(ticket.job, Stream)):
+            return
+        before = ticket.task
+        if end := ticket.job.advance(now, place, running=ticket.state == "running"):
+            ticket.job, ticket.failed = None, not end.success
+            self.offer()
+            self.close(ticket, "done", end.reason)
+        elif ticket.task is not before:
+            self.offer()
+
+    def offer(self) -> None:
+        if (ticket := self.current) and ticket.epoch:
+            task = ticket.task.context.tolist() if isinstance(ticket.task, Task) else ticket.task
+            self._send(
+                Offer(model_id=self._model_id, epoch=ticket.epoch, key=ticket.key, label=ticket.prompt, task=task)
+            )
 
     def on_report(self, report: Report) -> None:
         self._report, self._first_epoch = report, self._first_epoch or report.epoch
@@ -58,13 +92,6 @@ class Ledger:
         """policy_node has not answered for a while, so nothing is known to run."""
         if self.current and self.current.state != "queued":
             self._move(self.current, "queued", "policy_node does not answer")
-
-    def offer(self) -> Offer | None:
-        ticket = self.current
-        if not (ticket and ticket.task and ticket.epoch):
-            return None
-        context = ticket.task.context.tolist()
-        return Offer(model_id=self._model_id, epoch=ticket.epoch, key=ticket.key, label=ticket.prompt, context=context)
 
     def _settle(self) -> None:
         ticket, report = self.current, self._report

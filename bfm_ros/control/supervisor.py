@@ -107,7 +107,7 @@ class Supervisor:
         return self._targets
 
     def _active_step(self) -> Array:
-        return self._tick(self._readings.state, self._lease.context[None])[0]
+        return self._tick(self._readings.state, self._lease.task)[0]
 
     def _begin_ramp(self, pose: Array) -> None:
         self._limit, self._ramped = Limiter(self._robot, pose), 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bfm_ros.arrays import Array
+from bfm_ros.control.pursuit import Pursuit
 from bfm_ros.errors import ControlError
 from bfm_ros.model.networks import Policy
 from bfm_ros.robot.spec import RobotSpec
@@ -26,11 +27,12 @@ class Tick:
 
     def __init__(self, policy: Policy, start: Array) -> None:
         self._policy, self._limit = policy, Limiter(policy.bundle.robot, start)
-        self._memory: Array = np.zeros((len(start), policy.bundle.manifest.memory_size), np.float32)
+        self.memory: Array = np.zeros((len(start), policy.bundle.manifest.memory_size), np.float32)
 
-    def __call__(self, states: States, context: Array) -> Array:
-        targets, memory = self._policy(states, context, self._memory)
+    def __call__(self, states: States, task: Array | Pursuit) -> Array:
+        """Joint targets, for each robot's context or for a utility. Both use one memory, so a switch is smooth."""
+        targets, memory = task(states, self.memory) if callable(task) else self._policy(states, task, self.memory)
         if not (np.isfinite(targets).all() and np.isfinite(memory).all()):
             raise ControlError("the policy's output is not finite")
-        self._memory = memory
+        self.memory = memory
         return self._limit(targets)

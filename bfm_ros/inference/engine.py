@@ -8,16 +8,20 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bfm_ros.arrays import Array
+from bfm_ros.arrays import Array, unit
 from bfm_ros.inference.features import Features
 from bfm_ros.inference.methods import Methods, infer_goal, infer_reward
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.graph import Device
+from bfm_ros.model.manifest import OUTCOMES
 from bfm_ros.model.networks import Encoder, TaskGraph
 from bfm_ros.robot.quantities import Quantities
+from bfm_ros.robot.state import States
 from bfm_ros.tasks.goal import Goal, goal_from_joints
-from bfm_ros.tasks.library import load_language
+from bfm_ros.tasks.library import load_languages
 from bfm_ros.tasks.reward import Reward, reward_from_expression, reward_from_labels
+from bfm_ros.tasks.utility import Utility, check_utility
+from bfm_ros.tasks.velocity import velocity_range, velocity_within
 
 
 @dataclass(frozen=True)
@@ -46,13 +50,15 @@ class TaskEngine:
         tasks_file: str | Path | None = None,
     ) -> None:
         self.bundle, self.methods = bundle, Methods.choose(method, solver)
-        self.language = load_language(bundle, tasks_file)
+        self.language, self.utility_language = load_languages(bundle, tasks_file)
         self._encoder, self._task_graph = Encoder(bundle, device), TaskGraph(bundle, device)
         self.provider = self._encoder.provider
         self.features = Features(self._encoder(bundle.buffer))
         self.quantities = Quantities(bundle.kinematics, bundle.buffer)
         self._poses = self.quantities.link_positions.reshape(len(bundle.buffer), -1)
         self._pose_norms = np.einsum("ij,ij->i", self._poses, self._poses)
+        self.velocity_range = velocity_range(self.quantities)
+        self._standing = bundle.kinematics.standing(bundle.robot.column("default"))
 
     def reward(self, expression: str) -> Task:
         """The task for an expression of the task language."""
@@ -65,6 +71,29 @@ class TaskEngine:
     def goal(self, joints: Mapping[str, float]) -> Task:
         """The task for a pose, in rad. Joints that are left out take the default pose."""
         return self.solve(self.check_goal(list(joints), list(joints.values())))
+
+    def velocity(self, vx: float, vy: float = 0.0, wz: float = 0.0) -> Task:
+        """The task for moving forward and left (m/s) and turning left (rad/s). It takes a few milliseconds."""
+        velocity, robot = velocity_within((vx, vy, wz), self.velocity_range), self.bundle.robot
+        state, (vx, vy, wz) = States(self._standing.qpos, self._standing.qvel.copy()), velocity.values
+        forward, up = np.array(robot.heading_axis), np.array(robot.up_axis)
+        state.base_lin_vel[:], state.base_ang_vel[:] = (
+            state.to_world(vx * forward + vy * np.cross(up, forward)),
+            wz * up,
+        )
+        return self.reach(state, velocity.warning)
+
+    def utility(self, expression: str) -> Utility:
+        """A utility over outcomes, for GDSF to pursue."""
+        rest = np.array(self.bundle.gdsf.rest)
+        return check_utility(
+            expression, self.utility_language, np.load(self.bundle.path / OUTCOMES).astype(float), rest
+        )
+
+    def reach(self, state: States, warning: str = "") -> Task:
+        """`b_g` of one state: quick enough to follow a moving goal."""
+        start = time.perf_counter()
+        return self._task(unit(self._encoder(state)[0]), "b_g", warning, start)
 
     def check_reward(self, expression: str) -> Reward:
         return reward_from_expression(self.language.compile(expression), self.quantities)
@@ -85,4 +114,7 @@ class TaskEngine:
             pose = Quantities(self.bundle.kinematics, prompt.state).link_positions.ravel()
             distance = self._pose_norms - 2 * (self._poses @ pose)  # squared, less a constant
             z = infer_goal(self.features, self._encoder(prompt.state)[0], distance, self.methods)
-        return Task(manifest.z_norm * z, self._task_graph(z), method, prompt.warning, time.perf_counter() - start)
+        return self._task(z, method, prompt.warning, start)
+
+    def _task(self, z: Array, method: str, warning: str, start: float) -> Task:
+        return Task(self.bundle.manifest.z_norm * z, self._task_graph(z), method, warning, time.perf_counter() - start)

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from bfm_ros.errors import BundleError, ConfigError, explain
+from bfm_ros.errors import BundleError, ConfigError, PromptError, explain
 from bfm_ros.files import read_json, share_dir
 from bfm_ros.model.graph import Device, Graph
-from bfm_ros.model.manifest import BUFFER, FORMAT_VERSION, PROBES, Manifest
+from bfm_ros.model.manifest import BUFFER, FORMAT_VERSION, PROBES, Gdsf, Manifest
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.state import States
 
@@ -55,8 +55,14 @@ class Bundle:
         with np.load(self.path / BUFFER) as arrays:
             return len(arrays["qpos"])
 
+    @property
+    def gdsf(self) -> Gdsf:
+        if not self.manifest.gdsf:
+            raise PromptError(f"the model '{self.manifest.name}' has no GDSF outcome model, so it takes no utility")
+        return self.manifest.gdsf
+
     def graph(self, role: str, device: Device) -> Graph:
-        """The `encoder`, `task` or `policy` graph, once it has reproduced its probe outputs on that device."""
+        """The graph that the manifest gives this role, once it has reproduced its probe outputs on that device."""
         path = self.path / getattr(self.manifest.graphs, role)
         graph = Graph(path, device)
         with np.load(self.path / PROBES) as archive:

@@ -5,31 +5,37 @@ import numpy as np
 from bfm_ros.arrays import Array, unit
 from bfm_ros.errors import BundleError
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.model.graph import Device, Graph
+from bfm_ros.model.graph import Device
 from bfm_ros.robot.kinematics import FIELDS, SENSED_FIELDS
 from bfm_ros.robot.state import States
 
 _CHUNK = 2048  # states in one run of the encoder, to bound its working memory
 
 
-def _state_fields(graph: Graph, *others: str) -> list[str]:
-    if unknown := [name for name in graph.inputs if name not in (*FIELDS, *others)]:
-        raise BundleError(f"a graph has the input '{unknown[0]}', which is none of {', '.join((*FIELDS, *others))}")
-    return [name for name in graph.inputs if name in FIELDS]
+class _StateGraph:
+    """A graph whose inputs are fields of the robot's state, and the `others`."""
+
+    def __init__(self, bundle: Bundle, role: str, device: Device, *others: str) -> None:
+        self.bundle, self._graph = bundle, bundle.graph(role, device)
+        if unknown := [name for name in self._graph.inputs if name not in (*FIELDS, *others)]:
+            raise BundleError(f"the {role} graph's input '{unknown[0]}' is none of {', '.join((*FIELDS, *others))}")
+        self._fields, self.provider = [name for name in self._graph.inputs if name in FIELDS], self._graph.provider
+        self.needs_odometry = not set(self._fields) <= set(SENSED_FIELDS)
+
+    def run(self, states: States, **others: Array) -> dict[str, Array]:
+        return self._graph(self.bundle.kinematics.fields(states, self._fields) | others)
 
 
-class Encoder:
+class Encoder(_StateGraph):
     """States to features (states, z_dim)."""
 
     def __init__(self, bundle: Bundle, device: Device) -> None:
-        self._bundle, self._graph = bundle, bundle.graph("encoder", device)
-        self._fields, self.provider = _state_fields(self._graph), self._graph.provider
+        super().__init__(bundle, "encoder", device)
 
     def __call__(self, states: States) -> Array:
-        features = np.empty((len(states), self._bundle.manifest.z_dim), np.float32)
+        features = np.empty((len(states), self.bundle.manifest.z_dim), np.float32)
         for start in range(0, len(states), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            features[rows] = self._graph(self._bundle.kinematics.fields(states[rows], self._fields))["features"]
+            features[start : start + _CHUNK] = self.run(states[start : start + _CHUNK])["features"]
         return features
 
 
@@ -45,15 +51,31 @@ class TaskGraph:
         return self._graph({"z": z[None]})["context"][0] if self._graph else z
 
 
-class Policy:
+class Policy(_StateGraph):
     """States, contexts and memory to joint targets (rad) and the next memory."""
 
-    def __init__(self, bundle: Bundle, device: Device) -> None:
-        self.bundle, self._graph = bundle, bundle.graph("policy", device)
-        self._fields, self.provider = _state_fields(self._graph, "context", "memory"), self._graph.provider
-        self.needs_odometry = not set(self._fields) <= set(SENSED_FIELDS)
+    def __init__(self, bundle: Bundle, device: Device, role: str = "policy") -> None:
+        super().__init__(bundle, role, device, "context", "memory")
 
     def __call__(self, states: States, context: Array, memory: Array) -> tuple[Array, Array]:
-        feeds = self.bundle.kinematics.fields(states, self._fields)
-        outputs = self._graph(feeds | {"context": context, "memory": memory})
+        outputs = self.run(states, context=context, memory=memory)
         return outputs["targets"], outputs.get("next_memory", memory)
+
+
+class OutcomeNetworks:
+    """GDSF's graphs. `policy` has an outcome as its context, and shares its memory's layout with the main policy."""
+
+    def __init__(self, bundle: Bundle, device: Device) -> None:
+        self.gdsf, self.policy = bundle.gdsf, Policy(bundle, device, "outcome_policy")
+        self._envelope = _StateGraph(bundle, "outcome", device, "memory")
+        self._reach = _StateGraph(bundle, "reach", device, "memory", "outcomes")
+
+    def envelope(self, states: States, memory: Array) -> tuple[Array, Array]:
+        """The mean and standard deviation of each state's outcomes."""
+        outputs = self._envelope.run(states, memory=memory)
+        return outputs["mean"], outputs["std"]
+
+    def reach(self, state: States, memory: Array, outcomes: Array) -> tuple[Array, Array]:
+        """The mean and standard deviation of what one robot does when it pursues each of `outcomes`."""
+        outputs = self._reach.run(state, memory=memory, outcomes=outcomes[None].astype(np.float32))
+        return outputs["mean"][0], outputs["std"][0]

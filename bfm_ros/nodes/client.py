@@ -11,62 +11,119 @@ from typing import Any
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import Point, PoseStamped, Quaternion, Twist, TwistStamped, Vector3
+from rclpy.duration import Duration
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import JointState
-from std_msgs.msg import Float32MultiArray, String
+from std_msgs.msg import Float32MultiArray, Header, String
 from std_srvs.srv import Trigger
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from bfm_ros.arrays import Array
-from bfm_ros.errors import ConfigError
+from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.nodes import prompts
 from bfm_ros.nodes.base import STATUS
+from bfm_ros.tasks.velocity import is_idle
 
 _HISTORY_WAIT = 0.3  # s for the latched statuses of earlier prompts to arrive
+_POLL = 0.005  # s; always the same, because a new timeout makes the executor start again from its first subscription
+
+Status = dict[str, str]
 
 
 class Client:
+    """Each prompt's method returns the values of its first status, with the `level` and the `message`."""
+
     def __init__(self, node: Node, timeout: float) -> None:
         self.node, self.timeout = node, timeout
         self._executor = SingleThreadedExecutor(context=node.context)
         self._executor.add_node(node)
-        self.statuses: list[dict[str, str]] = []
+        self.statuses: list[Status] = []
         node.create_subscription(DiagnosticStatus, "bfm/task_status", self._on_status, STATUS)
-        self._publishers = {kind: node.create_publisher(kind, topic, 100) for kind, topic in prompts.TOPICS.items()}
-        self._connected = False
+        self._publishers: dict[str, Publisher] = {}
 
-    def reward(self, text: str) -> dict[str, str]:
-        return self.send(String(data=text))
+    def reward(self, text: str) -> Status:
+        return self.send(prompts.REWARD, String(data=text))
 
-    def labels(self, labels: Array) -> dict[str, str]:
-        return self.send(Float32MultiArray(data=array.array("f", labels.astype(np.float32).tobytes())))
+    def utility(self, text: str) -> Status:
+        return self.send(prompts.UTILITY, String(data=text))
 
-    def goal(self, names: Sequence[str], angles: Sequence[float]) -> dict[str, str]:
-        return self.send(JointState(name=list(names), position=[float(angle) for angle in angles]))
+    def labels(self, labels: Array) -> Status:
+        return self.send(prompts.LABELS, Float32MultiArray(data=array.array("f", labels.astype(np.float32).tobytes())))
 
-    def send(self, message: String | Float32MultiArray | JointState) -> dict[str, str]:
-        """Publishes a prompt, and returns the values of its first status, with `level` and `message`."""
-        self.connect()
-        prompt, known = prompts.describe(message), {status["id"] for status in self.statuses}
-        self.publish(message)
-        return self.wait(
-            lambda: next((s for s in self.statuses if s["prompt"] == prompt and s["id"] not in known), None),
-            "task_node did not answer",
+    def goal(self, names: Sequence[str], angles: Sequence[float]) -> Status:
+        return self.send(prompts.GOAL, JointState(name=list(names), position=array.array("d", angles)))
+
+    def goal_pose(self, x: float, y: float, yaw: float, frame: str = "base_link") -> Status:
+        message = PoseStamped(header=Header(frame_id=frame))
+        message.pose.position = Point(x=float(x), y=float(y))
+        message.pose.orientation = Quaternion(z=float(np.sin(yaw / 2)), w=float(np.cos(yaw / 2)))
+        return self.send(prompts.PLACE, message)
+
+    def motion(self, names: Sequence[str], times: Sequence[float], positions: Sequence[Sequence[float]]) -> Status:
+        message = JointTrajectory(joint_names=list(names))
+        for time_from_start, angles in zip(times, positions, strict=True):
+            if not abs(time_from_start) < 2**31:
+                raise PromptError(f"a time_from_start of {time_from_start:g} s does not fit a message")
+            stamp = Duration(nanoseconds=round(time_from_start * 1e9)).to_msg()
+            message.points.append(JointTrajectoryPoint(positions=array.array("d", angles), time_from_start=stamp))
+        return self.send(prompts.MOTION, message)
+
+    def cmd_vel(self, vx: float, vy: float, wz: float, seconds: float = 3.0) -> Status:
+        """Goes on publishing at 20 Hz for `seconds`, in the type that task_node takes."""
+        if is_idle((vx, vy, wz)):
+            raise PromptError("a velocity of zero starts no task; call bfm/stop to cancel one")
+        topic = self.node.resolve_topic_name(prompts.VELOCITY)
+        listeners = self.wait(
+            lambda: [
+                info for info in self.node.get_subscriptions_info_by_topic(topic) if info.node_name == "task_node"
+            ],
+            f"no task_node listens on {topic}",
         )
+        twist = Twist(linear=Vector3(x=float(vx), y=float(vy)), angular=Vector3(z=float(wz)))
+        message = TwistStamped(twist=twist) if listeners[0].topic_type.endswith("Stamped") else twist
+        publisher, seen = self.publisher(prompts.VELOCITY, type(message)), len(self.statuses)
+        timer = self.node.create_timer(0.05, lambda: publisher.publish(message))
+        status = self.wait(lambda: self._answer(prompts.VELOCITY, seen), "task_node did not answer")
+        self.spin(0 if status["state"] == "refused" else seconds)
+        self.node.destroy_timer(timer)
+        return status
 
-    def publish(self, message: String | Float32MultiArray | JointState) -> None:
-        self._publishers[type(message)].publish(message)
+    def send(self, topic: str, message: Any) -> Status:
+        publisher, seen = self.publisher(topic, type(message)), len(self.statuses)
+        publisher.publish(message)
+        return self.wait(lambda: self._answer(prompts.describe(message), seen), "task_node did not answer")
 
-    def connect(self) -> None:
-        def matched() -> bool:
-            heard = self.node.count_publishers(self.node.resolve_topic_name("bfm/task_status"))
-            return heard and all(publisher.get_subscription_count() for publisher in self._publishers.values())
+    def outcome(self, status: Status) -> Status:
+        """Waits, for as long as task_node is there, for the status that ends the task."""
+        while self._task_node_found():
+            for later in self.statuses:
+                if later["id"] == status["id"] and later["state"] not in ("queued", "running"):
+                    return later
+            self.spin(0.05)
+        raise ConfigError("task_node has gone")
 
-        if not self._connected:
-            self.wait(matched, f"no task_node was found in the namespace {self.node.get_namespace()}")
+    def publisher(self, topic: str, kind: type) -> Publisher:
+        """A publisher that task_node hears."""
+        if topic not in self._publishers:
+            publisher = self._publishers[topic] = self.node.create_publisher(kind, topic, 100)
+            self.wait(
+                lambda: self._task_node_found() and publisher.get_subscription_count(),
+                f"no task_node was found in the namespace {self.node.get_namespace()}",
+            )
             self.spin(_HISTORY_WAIT)
-            self._connected = True
+        return self._publishers[topic]
+
+    def _task_node_found(self) -> bool:
+        return self.node.count_publishers(self.node.resolve_topic_name("bfm/task_status")) > 0
+
+    def _answer(self, prompt: str, seen: int) -> Status | None:
+        """The first status of a new task with this prompt, after the first `seen` statuses."""
+        known = {status["id"] for status in self.statuses[:seen]}
+        return next((s for s in self.statuses[seen:] if s["prompt"] == prompt and s["id"] not in known), None)
 
     def call(self, service: str) -> tuple[bool, str]:
         """Calls a std_srvs/Trigger service."""
@@ -87,13 +144,13 @@ class Client:
             if time.monotonic() > deadline:
                 scope = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
                 raise ConfigError(f"{failure} within {self.timeout:g} s (ROS_AUTOMATIC_DISCOVERY_RANGE is {scope})")
-            self._executor.spin_once(timeout_sec=0.02)
+            self._executor.spin_once(timeout_sec=_POLL)
         return result
 
     def spin(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            self._executor.spin_once(timeout_sec=0.02)
+            self._executor.spin_once(timeout_sec=_POLL)
 
     def _on_status(self, status: DiagnosticStatus) -> None:
         level = {DiagnosticStatus.OK: "OK", DiagnosticStatus.WARN: "WARN"}.get(status.level, "ERROR")

@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, PositiveFloat
 from bfm_ros.model.graph import Device
 from bfm_ros.robot.spec import Record
 
+Button = Annotated[int, Field(ge=-1)]  # an index into sensor_msgs/Joy's buttons, or -1 for none
+
 
 class Parameters(Record):
     model: str = ""
@@ -21,6 +23,7 @@ class TaskParameters(NetworkParameters):
     solver: str = "fast"
     task: str = ""
     tasks_file: str = ""
+    stamped_cmd_vel: bool = False
 
 
 class PolicyParameters(NetworkParameters):
@@ -28,6 +31,10 @@ class PolicyParameters(NetworkParameters):
     ramp_time: PositiveFloat = 2.0
     state_timeout: PositiveFloat = 0.07  # with one tick to notice, damping follows within 100 ms
     imu_frame: str = "imu_link"
+    joy_arm: Button = 7
+    joy_start: Button = 0
+    joy_stop: Button = 2
+    joy_estop: Button = 1
 
 
 class SimParameters(Parameters):

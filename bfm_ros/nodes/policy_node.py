@@ -13,16 +13,17 @@ import numpy as np
 import pydantic
 from diagnostic_msgs.msg import DiagnosticStatus
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import Imu, JointState
+from sensor_msgs.msg import Imu, JointState, Joy
 from std_msgs.msg import Bool, String
 
 from bfm_ros.arrays import Array
+from bfm_ros.control.buttons import Buttons
 from bfm_ros.control.lease import HEARTBEAT, Lease, Offer, Report
 from bfm_ros.control.readings import Readings
 from bfm_ros.control.supervisor import Supervisor
 from bfm_ros.errors import ControlError
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.model.networks import Policy, TaskGraph
+from bfm_ros.model.networks import OutcomeNetworks, Policy, TaskGraph
 from bfm_ros.nodes.base import LATCHED, LATEST, SENSOR, SHARED_SENSOR, BfmNode
 from bfm_ros.nodes.parameters import PolicyParameters
 
@@ -35,7 +36,11 @@ class PolicyNode(BfmNode[PolicyParameters]):
         settings, bundle = self.settings, Bundle(self.settings.model)
         self._joints, self._policy = bundle.robot.joint_names, Policy(bundle, settings.device)
         self._readings = Readings(bundle.robot, settings.state_timeout, settings.imu_frame, self._policy.needs_odometry)
-        self._lease = Lease(bundle.model_id, TaskGraph(bundle, settings.device)(np.array(bundle.manifest.stand)))
+        stand = TaskGraph(bundle, settings.device)(np.array(bundle.manifest.stand))
+        self._lease = Lease(
+            bundle.model_id, stand, OutcomeNetworks(bundle, settings.device) if bundle.manifest.gdsf else None
+        )
+        self._buttons = Buttons({name: getattr(settings, f"joy_{name}") for name in ("arm", "start", "stop", "estop")})
         self._supervisor = supervisor = Supervisor(
             self._policy, self._readings, self._lease, settings.ramp_time, self._on_event
         )
@@ -55,14 +60,15 @@ class PolicyNode(BfmNode[PolicyParameters]):
         self.create_subscription(DiagnosticStatus, "driver/status", self._on_driver_status, SHARED_SENSOR)
         self.create_estop_subscription(self._on_estop)
         self.create_subscription(String, "bfm/_task", self._on_offer, LATEST)
-        actions: dict[str, Callable[[], None]] = {
+        self.create_subscription(Joy, "joy", self._on_joy, SHARED_SENSOR)
+        self._actions: dict[str, Callable[[], None]] = {
             "arm": self._arm,
             "start": supervisor.start,
             "stop": supervisor.stop,
             "damp": self._damp,
             "reset": lambda: supervisor.reset(self.now()),
         }
-        for name, action in actions.items():
+        for name, action in self._actions.items():
             self.create_trigger(f"bfm/{name}", partial(self._serve, action))
         self.create_timer(1 / bundle.manifest.control_rate, self._tick, clock=self.clock)
         self.create_timer(HEARTBEAT, partial(self._tell, repeat=True), clock=self.steady)
@@ -175,9 +181,22 @@ class PolicyNode(BfmNode[PolicyParameters]):
         self._supervisor.set_alarm("driver", f"the driver reports an error: {message.message}" if failed else "")
 
     def _on_estop(self, message: Bool) -> None:
-        reason = "the emergency stop is pressed; publish false on bfm/estop to release it" if message.data else ""
-        self._supervisor.set_alarm("estop", reason)
-        if reason:
+        self._estop(
+            "bfm/estop", message.data, "the emergency stop is pressed; publish false on bfm/estop to release it"
+        )
+
+    def _on_joy(self, message: Joy) -> None:
+        pressed = self._buttons.update(message.buttons)
+        self._estop("joy", "estop" in self._buttons.held, "the joystick's emergency stop is pressed")
+        for name in self._actions.keys() & pressed:
+            try:
+                self._serve(self._actions[name])
+            except ControlError as error:
+                self._on_event(str(error))
+
+    def _estop(self, source: str, pressed: bool, reason: str) -> None:
+        self._supervisor.set_alarm(source, reason if pressed else "")
+        if pressed:
             self._supervisor.fault(reason)
             self._send(None)
             self._tell()

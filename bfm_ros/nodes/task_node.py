@@ -1,26 +1,32 @@
-"""task_node: prompts in, tasks out. Checking happens as a prompt arrives, and inference on a worker thread."""
+"""task_node: prompts in, tasks out. A prompt is checked as it arrives, and BLS runs on a worker thread."""
 
 import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import pydantic
 from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float32MultiArray, String
+from trajectory_msgs.msg import JointTrajectory
 
-from bfm_ros.control.lease import HEARTBEAT, LEASE, Report
-from bfm_ros.control.ledger import Ledger, Ticket
+from bfm_ros.control import streams
+from bfm_ros.control.lease import HEARTBEAT, LEASE, Offer, Report
+from bfm_ros.control.ledger import Job, Ledger, Ticket
 from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.inference.engine import Task, TaskEngine
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.nodes import prompts
-from bfm_ros.nodes.base import LATEST, STATUS, BfmNode, status
+from bfm_ros.nodes.base import LATEST, SENSOR, STATUS, BfmNode, status
+from bfm_ros.nodes.odometry import OdometryListener
 from bfm_ros.nodes.parameters import TaskParameters
 from bfm_ros.tasks.goal import Goal
 from bfm_ros.tasks.reward import Reward
+from bfm_ros.tasks.velocity import is_idle
 
 
 class TaskNode(BfmNode[TaskParameters]):
@@ -39,7 +45,7 @@ class TaskNode(BfmNode[TaskParameters]):
         except PromptError as error:
             raise ConfigError(f"bad parameter task: {error}") from error
 
-        self._ledger, self._heard = Ledger(engine.bundle.model_id, self._announce), time.monotonic()
+        self._ledger, self._heard = Ledger(engine.bundle.model_id, self._announce, self._send), time.monotonic()
         # On a shared host, inference must yield to the control tick. On Linux, nice applies to one thread.
         self._worker = ThreadPoolExecutor(1, initializer=os.nice, initargs=(5,))
         self._solving: tuple[Ticket, Future[Task]] | None = None
@@ -49,14 +55,25 @@ class TaskNode(BfmNode[TaskParameters]):
         self._statuses = self.create_publisher(DiagnosticStatus, "bfm/task_status", STATUS)
         self._offers = self.create_publisher(String, "bfm/_task", LATEST)
         self.create_subscription(String, "bfm/_report", self._on_report, LATEST)
-        self.create_subscription(String, prompts.REWARD, self._on_reward, 100)
-        self.create_subscription(Float32MultiArray, prompts.LABELS, self._on_labels, 10)
-        self.create_subscription(JointState, prompts.GOAL, self._on_goal, 100)
-        self.create_timer(HEARTBEAT, self._offer, clock=self.clock)
+        self._odometry = odometry = OdometryListener(self, self.now)
+        readers: list[tuple[type, str, int, Callable[[Any], Reward | Goal | Job]]] = [
+            (String, prompts.REWARD, 100, lambda message: engine.check_reward(message.data)),
+            (Float32MultiArray, prompts.LABELS, 10, lambda message: engine.check_labels(message.data)),
+            (JointState, prompts.GOAL, 100, lambda message: engine.check_goal(message.name, message.position)),
+            (String, prompts.UTILITY, 100, lambda message: engine.utility(message.data)),
+            (PoseStamped, prompts.PLACE, 10, lambda message: streams.PlaceStream(engine, *odometry.locate(message))),
+            (JointTrajectory, prompts.MOTION, 2, self._read_motion),
+        ]
+        for kind, topic, depth, read in readers:
+            self.create_subscription(kind, topic, partial(self._submit, read), depth)
+        twist = TwistStamped if settings.stamped_cmd_vel else Twist
+        self.create_subscription(twist, prompts.VELOCITY, self._on_velocity, SENSOR)
+        self.create_timer(HEARTBEAT, self._ledger.offer, clock=self.clock)
+        self.create_timer(streams.PERIOD, self._advance, clock=self.clock)
         self.create_timer(HEARTBEAT, self._check_silence, clock=self.steady)
         self.get_logger().info(f"ready: {len(engine.bundle.buffer):,} states encoded on {engine.provider}")
         if first:
-            self._submit(settings.task, lambda: first)
+            self._submit(lambda _: first, String(data=settings.task))
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         ticket = self._ledger.current
@@ -68,27 +85,43 @@ class TaskNode(BfmNode[TaskParameters]):
     def close(self) -> None:
         self._worker.shutdown()
 
-    def _on_reward(self, message: String) -> None:
-        self._submit(prompts.describe(message), lambda: self._engine.check_reward(message.data))
+    def _read_motion(self, message: JointTrajectory) -> streams.MotionStream:
+        points = message.points
+        times = [point.time_from_start.sec + point.time_from_start.nanosec / 1e9 for point in points]
+        return streams.MotionStream(self._engine, message.joint_names, times, [point.positions for point in points])
 
-    def _on_labels(self, message: Float32MultiArray) -> None:
-        self._submit(prompts.describe(message), lambda: self._engine.check_labels(message.data))
+    def _on_velocity(self, message: Twist | TwistStamped) -> None:
+        """A run of messages is one task. An idle joystick's zeros never start one."""
+        velocity, ticket = prompts.velocity(message), self._ledger.current
+        if ticket and isinstance(ticket.job, streams.VelocityStream):
+            try:
+                warning = ticket.job.task.warning
+                ticket.job.command(velocity, self.now())
+            except PromptError as error:
+                self._ledger.close(self._ledger.open(prompts.VELOCITY), "refused", str(error))
+                return
+            self._ledger.offer()
+            if ticket.job.task.warning != warning and ticket.state == "running":
+                self._announce(ticket)
+        elif not is_idle(velocity):
+            self._submit(lambda _: streams.VelocityStream(self._engine, velocity, self.now()), message)
 
-    def _on_goal(self, message: JointState) -> None:
-        self._submit(prompts.describe(message), lambda: self._engine.check_goal(message.name, message.position))
-
-    def _submit(self, prompt: str, check: Callable[[], Reward | Goal]) -> None:
+    def _submit(self, read: Callable[[Any], Reward | Goal | Job], message: Any) -> None:
         """One prompt is inferred and one waits, so a flood costs bounded memory and its last good prompt runs."""
-        ticket = self._ledger.open(prompt)
+        ticket = self._ledger.open(prompts.describe(message))
         try:
-            checked = check()
+            checked = read(message)
         except PromptError as error:
             self._ledger.close(ticket, "refused", str(error))
             return
         if self._waiting:
             self._ledger.close(self._waiting[0], "superseded", f"by prompt {ticket.id}")
-        self._waiting = ticket, checked
-        self._solve_next()
+            self._waiting = None
+        if isinstance(checked, Reward | Goal):
+            self._waiting = ticket, checked
+            self._solve_next()
+        else:
+            self._ledger.install(ticket, checked)
 
     def _solve_next(self) -> None:
         if self._waiting and not self._solving:
@@ -104,12 +137,14 @@ class TaskNode(BfmNode[TaskParameters]):
             self._ledger.install(ticket, future.result())
         except PromptError as error:
             self._ledger.close(ticket, "refused", str(error))
-        self._offer()
         self._solve_next()
 
-    def _offer(self) -> None:
-        if offer := self._ledger.offer():
-            self._offers.publish(String(data=offer.model_dump_json()))
+    def _advance(self) -> None:
+        walking = self._ledger.current and isinstance(self._ledger.current.job, streams.PlaceStream)
+        self._ledger.advance(self.now(), self._odometry.place() if walking else None)
+
+    def _send(self, offer: Offer) -> None:
+        self._offers.publish(String(data=offer.model_dump_json()))
 
     def _on_report(self, message: String) -> None:
         try:
@@ -123,19 +158,20 @@ class TaskNode(BfmNode[TaskParameters]):
             self._ledger.on_silence()
 
     def _announce(self, ticket: Ticket) -> None:
-        task, live = ticket.task, ticket.state in ("queued", "running")
-        level, message = DiagnosticStatus.OK, ticket.reason
+        task, level, message = ticket.task, DiagnosticStatus.OK, ticket.reason
         if ticket.state == "refused":
             level = DiagnosticStatus.ERROR
-        elif live and task and task.warning:
+        elif ticket.failed:
+            level = DiagnosticStatus.WARN
+        elif ticket.state in ("queued", "running") and task and task.warning:
             level, message = DiagnosticStatus.WARN, task.warning
         values = {
             "id": ticket.id,
             "state": ticket.state,
             "prompt": ticket.prompt,
             "method": task.method if task else "",
-            "inference_ms": task.seconds * 1000 if task else 0.0,
+            "inference_ms": task.seconds * 1000 if isinstance(task, Task) else 0.0,
             "elapsed_ms": (time.monotonic() - ticket.received) * 1000,
         }
         self._statuses.publish(status("bfm/task", level, message, values))
-        self.get_logger().info(f"task {ticket.id} {ticket.state}: {ticket.prompt[:120]!r} {message[:300]}")
+        self.get_logger().info(f"task {ticket.id} {ticket.state}: {ticket.prompt[:120]!r} {message[:300]}".rstrip())

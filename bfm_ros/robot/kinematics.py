@@ -41,7 +41,7 @@ class Kinematics:
         mujoco.mj_kinematics(model, data)
         feet = [model.body(name).id for name in self.robot.feet]
         soles = np.flatnonzero(np.isin(model.geom_bodyid, feet) & (model.geom_contype > 0))
-        data.qpos[2] -= min((self._bottom(data, geom) for geom in soles), default=0.0)
+        data.qpos[2] -= min((self._bottom(data, geom) for geom in soles.tolist()), default=0.0)
         return States(data.qpos[None].copy(), np.zeros((1, model.nv)))
 
     def _bottom(self, data: mujoco.MjData, geom: int) -> float:

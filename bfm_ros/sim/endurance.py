@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from bfm_ros.errors import PromptError
-from bfm_ros.inference.engine import TaskEngine
+from bfm_ros.inference.engine import Task, TaskEngine
 from bfm_ros.sim.goals import random_goal
-from bfm_ros.sim.rollout import ClosedLoop
+from bfm_ros.sim.loop import ClosedLoop
 
 EPISODE, INTERVAL = 120.0, (2.0, 5.0)  # s
 PROMPTS_PER_HOUR, MAX_ROBOTS = 80, 256
@@ -38,7 +38,8 @@ def count_falls(
 
     Time after a fall does not count, and more robots run until the hours are full. `progress` gets the hours done.
     """
-    rng, period, tasks = np.random.default_rng(seed), 1 / engine.bundle.manifest.control_rate, []
+    rng, period = np.random.default_rng(seed), 1 / engine.bundle.manifest.control_rate
+    tasks: list[Task] = []
     while len(tasks) < max(8, min(PROMPTS_PER_HOUR * hours, 1000)):
         with contextlib.suppress(PromptError):  # a refused prompt changes nothing
             goal = rng.random() < 0.2

@@ -81,9 +81,13 @@ class Plant:
         gain[..., 0], bias[..., 1], bias[..., 2] = kp, -kp, -self.kd
         self.sim.bind("ctrl")[:] = 0 if targets is None else targets
 
-    def advance(self, steps: int) -> None:
-        if steps:
-            self.sim.step(nstep=steps)
+    def advance(self, steps: int) -> Array:
+        """Steps the physics. Returns each robot's work in J: absolute torque times speed, over all joints and steps."""
+        qvel, power = self.sim.bind("qvel"), np.zeros(self.sim.nsim)
+        for _ in range(steps):
+            self.sim.step()
+            power += np.abs(self._torque * qvel[:, self._qvel[6:]]).sum(1)
+        return power * self.model.opt.timestep
 
 
 def _add_gantry(scene: mujoco.MjSpec, joint: str, pose: Array) -> str:

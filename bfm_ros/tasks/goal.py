@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError, suggest
 from bfm_ros.robot.kinematics import Kinematics
-from bfm_ros.robot.spec import Joint
+from bfm_ros.robot.spec import Joint, RobotSpec
 from bfm_ros.robot.state import States
 
 _ROUNDING = 1e-3  # rad by which a limit that was typed or stored as float32 may be off
 _BEYOND = 0.15  # rad outside the buffer's range at which a joint counts as out of reach
+_RANGE_SAMPLE = 8192  # buffer states that are enough to tell that range
 
 
 @dataclass(frozen=True)
@@ -22,32 +24,43 @@ class Goal:
 
 
 def goal_from_joints(names: Sequence[str], angles: Sequence[float], kinematics: Kinematics, buffer: States) -> Goal:
-    """Joints that are left out take the default pose."""
-    robot = kinematics.robot
-    if len(names) != len(angles):
-        raise PromptError(f"the goal has {len(names)} joint names but {len(angles)} positions")
+    poses = full_poses("goal", names, [angles], kinematics.robot)
+    return Goal(kinematics.standing(poses[0]), reach_warning(poses, kinematics.robot, buffer))
+
+
+def full_poses(kind: str, names: Sequence[str], rows: Sequence[Sequence[float]], robot: RobotSpec) -> Array:
+    """Each row of angles for `names` as a pose of the whole robot. Joints that are left out take the default pose."""
+    for number, row in enumerate(rows):
+        if len(row) != len(names):
+            where = f" at waypoint {number}" if len(rows) > 1 else ""
+            raise PromptError(f"the {kind} has {len(names)} joint names but {len(row)} positions{where}")
     if not names:
-        raise PromptError("the goal names no joint")
+        raise PromptError(f"the {kind} names no joint")
     indices = {name.lower(): index for index, name in enumerate(robot.joint_names)}
-    pose, seen = robot.column("default"), set()
-    for name, angle in zip(names, angles, strict=True):
+    poses, seen = np.tile(robot.column("default"), (len(rows), 1)), set()
+    for name, angles in zip(names, np.array(rows, float).T, strict=True):
         if (index := indices.get(name.strip().lower())) is None:
             raise PromptError(f"unknown joint '{name:.80}'. {suggest(name[:80], robot.joint_names)}")
         if index in seen:
-            raise PromptError(f"the goal names {name} twice")
-        _check_angle(robot.joints[index], angle)
-        pose[index] = angle
+            raise PromptError(f"the {kind} names {name} twice")
+        for extreme in (angles.max(), angles.min()):
+            _check_angle(robot.joints[index], extreme)
+        poses[:, index] = angles
         seen.add(index)
+    return poses
 
-    low, high = buffer.joint_pos.min(0), buffer.joint_pos.max(0)
-    beyond = np.flatnonzero((pose < low - _BEYOND) | (pose > high + _BEYOND))
+
+def reach_warning(poses: Array, robot: RobotSpec, buffer: States) -> str:
+    known = buffer.joint_pos[:: max(1, len(buffer) // _RANGE_SAMPLE)]
+    low, high = known.min(0), known.max(0)
+    beyond = np.flatnonzero((poses.min(0) < low - _BEYOND) | (poses.max(0) > high + _BEYOND))
     ranges = ", ".join(f"{robot.joint_names[i]} {low[i]:.2f} to {high[i]:.2f}" for i in beyond)
-    return Goal(kinematics.standing(pose), ranges and f"only partly reachable: the model covers {ranges}")
+    return ranges and f"only partly reachable: the model covers {ranges}"
 
 
 def _check_angle(joint: Joint, angle: float) -> None:
     if not math.isfinite(angle):
-        raise PromptError(f"the goal for {joint.name} is {angle}")
+        raise PromptError(f"the angle for {joint.name} is {angle}")
     if not joint.lower - _ROUNDING <= angle <= joint.upper + _ROUNDING:
         degrees = ". Angles are in radians, not degrees" if abs(angle) > math.pi else ""
         raise PromptError(f"{joint.name} = {angle:g} is beyond its limits, {joint.lower:g} to {joint.upper:g}{degrees}")

@@ -44,6 +44,7 @@ _COMPARISONS: dict[type, Callable[..., Array]] = {
 @dataclass(frozen=True)
 class Expression:
     quantities: tuple[str, ...]  # those that it reads
+    tasks: dict[str, NamedTask]  # those that it calls
     _term: Term
 
     def __call__(self, quantities: Mapping[str, Array]) -> Array:
@@ -66,24 +67,25 @@ class Language:
         self.quantities = {name.lower(): name for name in quantities}
         self.tasks = {name.lower(): task for name, task in tasks.items()}
 
-    def compile(self, text: str) -> Expression:
-        text, compiler = syntax.tidy(text), _Compiler(self)
+    def compile(self, text: str, max_terms: int = MAX_TERMS) -> Expression:
+        text, compiler = syntax.tidy(text), _Compiler(self, max_terms)
         with np.errstate(all="ignore"):
             term = compiler.visit(syntax.parse(text), {}, depth=0)
-        return Expression(tuple(compiler.reads), term)
+        return Expression(tuple(compiler.reads), compiler.calls, term)
 
 
 class _Compiler:
-    def __init__(self, language: Language) -> None:
-        self.language, self.terms = language, 0
+    def __init__(self, language: Language, max_terms: int) -> None:
+        self.language, self.terms, self.max_terms = language, 0, max_terms
+        self.calls: dict[str, NamedTask] = {}
         self.reads: dict[str, None] = {}
 
     def visit(self, node: ast.expr, scope: Scope, depth: int) -> Term:
         if depth > syntax.MAX_DEPTH:
             raise syntax.too_deep()
         self.terms += 1
-        if self.terms > MAX_TERMS:
-            raise PromptError(f"the expression has more than the limit of {MAX_TERMS:,} terms, with tasks written out")
+        if self.terms > self.max_terms:
+            raise PromptError(f"the expression has more than the limit of {self.max_terms:,} terms, tasks included")
 
         def visit_all(*children: ast.expr) -> list[Term]:
             return [self.visit(child, scope, depth + 1) for child in children]
@@ -128,7 +130,7 @@ class _Compiler:
         if name not in self.language.tasks:
             raise PromptError(f"unknown task or function '{name}'. {suggest(name, [*self.language.tasks, *FUNCTIONS])}")
 
-        task = self.language.tasks[name]
+        task = self.calls[name] = self.language.tasks[name]
         given = _bind(name, signature(task), args, keywords).arguments
         text, inner = syntax.tidy(task.reward), {}
         for parameter, default in ((key.lower(), value) for key, value in task.parameters.items()):

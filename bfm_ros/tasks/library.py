@@ -3,6 +3,7 @@
 import keyword
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.files import read_yaml, share_dir
@@ -23,18 +24,38 @@ def read_tasks(path: Path) -> dict[str, NamedTask]:
     return tasks
 
 
-def load_language(bundle: Bundle, tasks_file: str | Path | None = None) -> Language:
-    """The bundle's language, with the user's tasks (by default `config/tasks.yaml`) taking precedence over its own."""
+class Languages(NamedTuple):
+    rewards: Language
+    utilities: Language
+
+
+def load_languages(bundle: Bundle, tasks_file: str | Path | None = None) -> Languages:
+    """The bundle's languages, with the user's tasks (by default `config/tasks.yaml`) taking precedence over its own.
+
+    A user's task is a reward or a utility, by the names that it reads.
+    """
     path = Path(tasks_file).expanduser() if tasks_file else share_dir() / "config" / "tasks.yaml"
-    added = read_tasks(path)
-    names = Quantities(bundle.kinematics, bundle.kinematics.standing(bundle.robot.column("default")))
-    language = Language(names, bundle.manifest.tasks | added)
+    added, gdsf = read_tasks(path), bundle.manifest.gdsf
+    quantities = Quantities(bundle.kinematics, bundle.kinematics.standing(bundle.robot.column("default")))
+    vocabularies = ((quantities, bundle.manifest.tasks), (gdsf.outcomes, gdsf.utilities) if gdsf else ((), {}))
+    trials = [Language(names, tasks | added) for names, tasks in vocabularies]
     for name in added:
-        try:
-            language.compile(name)
-        except PromptError as error:
-            raise ConfigError(f"{path}: in the task '{name}': {error}") from error
-    return language
+        if all(problems := [_problem(language, name) for language in trials]):
+            raise ConfigError(f"{path}: in the task '{name}': as a reward, {problems[0]} As a utility, {problems[1]}")
+    return Languages(
+        *(
+            Language(names, tasks | {name: task for name, task in added.items() if not _problem(trial, name)})
+            for (names, tasks), trial in zip(vocabularies, trials, strict=True)
+        )
+    )
+
+
+def _problem(language: Language, name: str) -> str:
+    try:
+        language.compile(name)
+    except PromptError as error:
+        return str(error).rstrip(".") + "."
+    return ""
 
 
 def _check_names(path: Path, names: Iterable[str]) -> None:

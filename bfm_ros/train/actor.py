@@ -31,6 +31,11 @@ class Actor(nn.Module):
         self.successor = successor
         self.low, self.high, self.rest = (as_tensor(x) for x in (commands.LOW, commands.HIGH, commands.REST))
         self.range = self.high - self.low
+        # A linear guess at the command from its features starts the search near a goal, past local optima.
+        features, self.typical = successor(dataset_commands[:20_000]), dataset_commands.mean(0)
+        ridge = 0.01 * len(features) * torch.eye(features.shape[1])
+        offsets = dataset_commands[:20_000] - self.typical
+        self.readout = torch.linalg.solve(features.T @ features + ridge, features.T @ offsets) * len(ridge) ** 0.5
         self.arms = []  # for each: the mask of the other numbers, and a library of poses
         for arm in (commands.LEFT_ARM, commands.RIGHT_ARM):
             mask = torch.zeros(commands.SIZE)
@@ -40,7 +45,8 @@ class Actor(nn.Module):
 
     def forward(self, z: Tensor) -> Tensor:
         z = nn.functional.normalize(z, dim=1)
-        command = self.rest + 0 * z[:, :1]
+        guesses = self.typical + (z @ self.readout)[:, None] * torch.tensor([[0.6], [0.8], [1.0], [1.2]])
+        command = self._best(torch.cat([self.rest + 0 * guesses[:, :1], guesses], 1), z)
         for _ in range(2):
             grid = self.low[:, None] + self.range[:, None] * _GRID - command[..., None]
             command = self._move(command, torch.cat([grid, 0 * grid[..., :1]], 2), z)

@@ -84,7 +84,7 @@ class ControllerEnv:
         """The true state, in the heading frame, against the stance that the latest thought planned."""
         world, memory = self.world, self.thought.memory
         command = self.controller.rest + memory.command
-        stance = gait.Stance(*(part.numpy() for part in gait.plan_stance(command, memory.phase, memory.gate)))  # type: ignore[misc]
+        stance = {name: x.numpy() for name, x in gait.plan_stance(command, memory.phase, memory.gate)._asdict().items()}
         attitude = world.attitude()
         yaw, pitch, roll = attitude.T
         turn = np.exp(-1j * yaw)[:, None]
@@ -105,13 +105,15 @@ class ControllerEnv:
         return {
             "velocity": velocity,
             "velocity_error": twist - command[:, commands.VELOCITY].numpy(),
-            "height_error": world.qpos[:, 2:3] - np.asarray(stance.height),
-            "tilt_error": attitude[:, 1:] - np.asarray(stance.pitch) * (1, 0),
-            "foot_error": np.stack([place[..., 0] - stance.x, place[..., 1] - stance.y, sole.min(2) - stance.lift], 2),
-            "foot_yaw_error": foot_yaw - stance.yaw,
+            "height_error": world.qpos[:, 2:3] - stance["height"],
+            "tilt_error": attitude[:, 1:] - stance["pitch"] * (1, 0),
+            "foot_error": np.stack(
+                [place[..., 0] - stance["x"], place[..., 1] - stance["y"], sole.min(2) - stance["lift"]], 2
+            ),
+            "foot_yaw_error": foot_yaw - stance["yaw"],
             "foot_vel": heading(self._foot_vel),
             "sole": sole,
-            "lift": np.asarray(stance.lift),
+            "lift": stance["lift"],
             "gate": memory.gate.numpy()[:, 0],
         }
 

@@ -10,10 +10,11 @@ import torch
 from bfm_ros.errors import ConfigError
 from bfm_ros.files import read_json
 from bfm_ros.model.writer import check_destination
-from bfm_ros.train import dataset, successor
+from bfm_ros.train import dataset, outcome_data, successor
 from bfm_ros.train.actor import Actor
 from bfm_ros.train.encoder import FIELDS, KINEMATICS, Encoder, read_quantities
 from bfm_ros.train.export import export_bundle
+from bfm_ros.train.gdsf import Gdsf
 from bfm_ros.train.ppo import load_controller, train_controller
 
 
@@ -24,13 +25,31 @@ class Recipe(NamedTuple):
     hold_steps: int
     successor_steps: int
     z_dim: int
+    outcome_steps: int
+    gdsf_steps: int
     seed: int = 0
 
 
 FULL = Recipe(
-    controller_steps=28_000_000, robots=512, buffer_states=80_000, hold_steps=71, successor_steps=30_000, z_dim=128
+    controller_steps=28_000_000,
+    robots=512,
+    buffer_states=80_000,
+    hold_steps=71,
+    successor_steps=30_000,
+    z_dim=128,
+    outcome_steps=300,
+    gdsf_steps=15_000,
 )
-TINY = Recipe(controller_steps=1500, robots=32, buffer_states=256, hold_steps=15, successor_steps=30, z_dim=16)
+TINY = Recipe(
+    controller_steps=1500,
+    robots=32,
+    buffer_states=256,
+    hold_steps=15,
+    successor_steps=30,
+    z_dim=16,
+    outcome_steps=12,
+    gdsf_steps=30,
+)
 
 
 def run_pipeline(recipe: Recipe, work: Path, out: Path) -> Iterator[tuple[str, int, int, dict[str, float]]]:
@@ -52,15 +71,22 @@ def run_pipeline(recipe: Recipe, work: Path, out: Path) -> Iterator[tuple[str, i
         yield "rollouts", done, recipe.buffer_states, {}
     data = dataset.load_dataset(rollouts, recipe.buffer_states)
 
-    torch.manual_seed(recipe.seed)  # this stage takes a minute, so it starts again instead of resuming
+    torch.manual_seed(recipe.seed)  # the fits take a minute or two each, so they start again instead of resuming
     held = torch.from_numpy(data.commands)
     quantities = read_quantities(*map(torch.from_numpy, KINEMATICS.fields(data.states, FIELDS).values()))
     model = successor.Successor(Encoder(quantities, recipe.z_dim))
     for done, figures in successor.fit(model, held, quantities, recipe.successor_steps):
         yield "features", done, recipe.successor_steps, figures
 
+    trajectories = work / f"trajectories-{steps}.pt"
+    for done in outcome_data.collect(controller, trajectories, recipe.outcome_steps, recipe.robots, recipe.seed):
+        yield "trajectories", done, recipe.outcome_steps, {}
+    gdsf = Gdsf(outcome_data.load_trajectories(trajectories))
+    for done, figures in gdsf.fit(recipe.gdsf_steps):
+        yield "gdsf", done, recipe.gdsf_steps, figures
+
     provenance = {"made_by": "bfm train", **recipe._asdict(), "controller_steps": steps}
-    export_bundle(controller, Actor(model, held), data, out, provenance)
+    export_bundle(controller, Actor(model, held), gdsf, data, out, provenance)
     yield "export", 1, 1, {}
 
 

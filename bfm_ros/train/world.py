@@ -57,13 +57,16 @@ class World:
         self._imu_bias[ids, 1:3] = self._noise(0.008, n, 2)
         self.sim.forward(ids, mujoco.mjtStage.mjSTAGE_POS)
 
-    def step(self, targets: Array) -> None:
-        """One control period. Each robot's servos get the new targets after its own delay of 0 to 20 ms."""
+    def step(self, targets: Array) -> Array:
+        """One control period, and its mean power in W. Each robot's targets arrive after its delay of 0 to 20 ms."""
+        power = np.zeros(self.count)
         for substep in range(SUBSTEPS + 1):
             due = self._delay == substep
             self.ctrl[due] = targets[due][:, self.free]
             if substep < SUBSTEPS:
                 self.sim.step()
+                power += np.abs(self.torque * self.qvel[:, 6:]).sum(1) / SUBSTEPS
+        return power
 
     def sense(self, targets: Array) -> Sensors:
         """What the robots measure, with noise. A welded wrist reads as its target."""

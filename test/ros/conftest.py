@@ -28,5 +28,5 @@ def sim(launched):
     """`bfm launch sim`, with the robot standing at the origin."""
     launched.call("bfm/stop")
     launched.call("sim/reset")
-    launched.wait(lambda: launched.time < 1, "the reset")
+    launched.wait(lambda: launched.joints and launched.odometry and launched.time < 1, "the reset")
     return launched

@@ -67,7 +67,10 @@ class Graph:
         """Runs a command that talks to the nodes, while this client goes on listening."""
         command = [*BFM, *map(str, arguments), "--namespace", self.namespace]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-            self.wait(lambda: process.poll() is not None, "the command to end")
+            try:
+                self.wait(lambda: process.poll() is not None, "the command to end")
+            finally:
+                process.kill()
             return process.returncode, process.stdout.read()
 
     @property

@@ -47,11 +47,11 @@ def test_it_follows_labels_and_refuses_too_few(sim, engine):
 
 
 def test_the_last_good_prompt_of_a_flood_runs(sim):
-    sim.client.connect()
+    publisher = sim.client.publisher("bfm/reward", String)
     for index in range(98):
-        sim.client.publish(String(data=f"walk(vx={index / 100})"))
-    sim.client.publish(String(data="crouch(0.6)"))
-    sim.client.publish(String(data="x" * 1_000_000))
+        publisher.publish(String(data=f"walk(vx={index / 100})"))
+    publisher.publish(String(data="crouch(0.6)"))
+    publisher.publish(String(data="x" * 1_000_000))
     sim.wait(lambda: abs(sim.height - 0.6) < 0.03, "the crouch")
     sim.wait_standing()
     assert [status["prompt"] for status in sim.client.statuses if status["state"] == "running"][-1] == "crouch(0.6)"

@@ -46,7 +46,7 @@ def test_an_operator_arms_starts_and_prompts_it_and_a_silent_imu_is_a_fault(grap
     assert json.loads(graph.wait(lambda: info, "model info")[0].data)["kp"] == pytest.approx(bundle.robot.column("kp"))
 
     driver = Driver(graph, bundle)
-    graph.client.connect()
+    graph.client.publisher("bfm/reward", String)
     graph.wait(lambda: graph.client.call("bfm/arm")[0], "arming")
     graph.wait_mode("holding")
     graph.call("bfm/start")
