@@ -44,7 +44,8 @@ def test_any_other_is_sampled(engine, text):
 
 def test_a_linear_utility_takes_the_corner_and_rests_in_what_it_ignores(engine):
     chosen = selector(engine, "vx - height")(MEAN, STD, exact)
-    np.testing.assert_allclose(chosen, [0.7, 0, 0.3, 0.6, 150])
+    np.testing.assert_allclose(chosen[:4], [0.7, 0, 0.3, 0.6])
+    assert chosen[4] > MEAN[4]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -30,8 +30,9 @@ class Selector:
 
     def __call__(self, mean: Array, std: Array, reach: Reach) -> Array:
         low, high = mean - self._k * std, mean + self._k * std
-        # An outcome that the utility ignores would drift, so it heads for rest. A cost follows from the others.
-        neutral = np.where(self._steered, self._rest, mean).clip(low, high)
+        # An outcome that the utility ignores would drift, so it heads for rest. An ignored cost gets what the
+        # utility's best outcome costs, or else the policy would hold back to keep it as it is.
+        neutral = np.where(self._steered, self._rest, self._utility.best).clip(low, high)
         if self._utility.weights is not None:
             return np.where(self._matters, mean + self._k * std * np.sign(self._utility.weights), neutral)
 

@@ -53,8 +53,8 @@ def check_utility(text: str, language: Language, samples: Array, rest: Array) ->
         raise PromptError(str(error).replace("the reward", "the utility", 1)) from None
     values = expression(_by_name(names, samples))
 
-    # Linearity is judged well beyond the samples, so that a bound which they barely reach still counts.
-    probes = samples.mean(0) + samples.std(0) * np.random.default_rng(0).uniform(-8, 8, samples.shape)
+    # Linearity is judged far beyond the samples, so that a bound which they do not reach still counts.
+    probes = samples.mean(0) + samples.std(0) * np.random.default_rng(0).uniform(-100, 100, samples.shape)
     probes = np.vstack([samples, probes])
     probed, design = expression(_by_name(names, probes)), np.column_stack([probes, np.ones(len(probes))])
     fit = np.linalg.lstsq(design, np.nan_to_num(probed, posinf=0, neginf=0), rcond=None)[0]
