@@ -12,7 +12,7 @@ ALL_EXTRAS := $(RUNTIME),viewer,test$(if $(ROS_DISTRO),,$(comma)kilted)$(if $(EX
 BIN := .venv/bin
 STAMP := .venv/installed-$(subst $(comma),-,$(ALL_EXTRAS))
 
-.PHONY: setup sim test lint format
+.PHONY: setup sim standin test lint format
 
 setup: $(STAMP)
 
@@ -24,6 +24,16 @@ $(STAMP): setup.py
 
 sim: setup
 	@exec $(BIN)/bfm launch sim viewer:=true $(ARGS)
+
+# The Unitree bridge against a simulated G1. Unitree's messages build on the Jazzy wheels only, so it has its own venv.
+standin: .venv-standin/ready
+	@bash -c 'source .venv-standin/messages/install/setup.bash && exec .venv-standin/bin/bfm launch g1_standin viewer:=true $(ARGS)'
+
+.venv-standin/ready: setup.py
+	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv-standin
+	.venv-standin/bin/python -m pip install --editable '.[cpu,viewer$(if $(ROS_DISTRO),,$(comma)jazzy$(comma)unitree)]'
+	.venv-standin/bin/python unitree/build.py .venv-standin/messages
+	touch .venv-standin/COLCON_IGNORE $@
 
 # The pytest plugins that a sourced ROS brings do not load under a current pytest.
 test: setup

@@ -4,6 +4,15 @@ from setuptools import find_packages, setup
 
 SHARE = "share/bfm_ros"
 DATA = ("launch", "config", "config/motions", "models/g1")
+MESSAGE_TOOLS = (
+    "ament-cmake",
+    "ament-package",
+    "python-cmake-module",
+    "fastrtps-cmake-module",
+    "rosidl-default-generators",
+    "rosidl-core-generators",
+    *(f"ament-cmake-{name}" for name in ("include-directories", "ros", "gmock", "gtest", "pytest")),
+)
 
 setup(
     name="bfm_ros",
@@ -29,18 +38,22 @@ setup(
     ],
     extras_require={
         "cpu": ["onnxruntime>=1.18"],
-        "gpu": ["onnxruntime-gpu>=1.18"],
+        "gpu": ["onnxruntime-gpu>=1.18", "onnx>=1.16"],
         "viewer": ["mjviser>=0.0.14"],
         "train": ["torch==2.13.0", "onnx>=1.16"],
         "kilted": ["ros-rclpy==9.1.2", "ros-rmw-fastrtps-cpp==9.3.3", "ros-common-interfaces==5.5.1"],
         "jazzy": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
-        "test": ["pytest>=7"],
+        "unitree": ["colcon-common-extensions", "empy<4", *(f"ros-jazzy-{name}" for name in MESSAGE_TOOLS)],
+        "test": ["pytest>=7", "onnx>=1.16"],
         "lint": ["import-linter", "mypy", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
             "bfm = bfm_ros.cli.main:main",
-            *(f"{node} = bfm_ros.nodes.main:{node}" for node in ("task_node", "policy_node", "sim_node")),
+            *(
+                f"{node} = bfm_ros.nodes.main:{node}"
+                for node in ("task_node", "policy_node", "sim_node", "unitree_bridge", "g1_standin")
+            ),
         ]
     },
 )

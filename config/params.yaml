@@ -21,3 +21,10 @@
     push_speed: 0.4  # m/s that sim/push adds
     viewer_host: "127.0.0.1"
     viewer_port: 8080
+
+/**/unitree_bridge:
+  ros__parameters:
+    command_timeout: 0.08
+    state_timeout: 0.07  # s without a whole LowState before the bridge damps
+    max_temperature: 90.0  # C, for either sensor of any motor
+    require_motion_switcher: true  # false: you vouch that Unitree's controller is off if the switcher is silent

@@ -10,11 +10,14 @@
   <arg name="task" default="" description="A first prompt. Without one the robot stands."/>
   <arg name="autostart" default="false" description="Arm and start once the state is valid."/>
   <arg name="use_sim_time" default="false" description="Follow the driver's clock topic."/>
+  <arg name="dry_run" default="false" description="Compute everything, and send nothing to the motors."/>
+  <arg name="task_node" default="true" description="Start task_node on this host."/>
+  <arg name="policy_node" default="true" description="Start policy_node on this host."/>
 
   <!-- Idle BLAS threads spin, and would take the control tick's core. -->
   <set_env name="OPENBLAS_NUM_THREADS" value="1"/>
 
-  <node pkg="bfm_ros" exec="task_node" namespace="$(var namespace)" output="screen">
+  <node pkg="bfm_ros" exec="task_node" namespace="$(var namespace)" output="screen" if="$(var task_node)">
     <param name="model" value="$(var model)" type="str"/>
     <param name="device" value="$(var device)" type="str"/>
     <param name="method" value="$(var method)" type="str"/>
@@ -25,9 +28,10 @@
     <remap from="/clock" to="clock"/>
   </node>
 
-  <node pkg="bfm_ros" exec="policy_node" namespace="$(var namespace)" output="screen">
+  <node pkg="bfm_ros" exec="policy_node" namespace="$(var namespace)" output="screen" if="$(var policy_node)">
     <param name="model" value="$(var model)" type="str"/>
     <param name="device" value="$(var device)" type="str"/>
+    <param name="dry_run" value="$(var dry_run)" type="bool"/>
     <param name="autostart" value="$(var autostart)" type="bool"/>
     <param name="use_sim_time" value="$(var use_sim_time)" type="bool"/>
     <param from="$(var params_file)"/>

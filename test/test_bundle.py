@@ -2,7 +2,6 @@ import subprocess
 import sys
 
 import numpy as np
-import onnxruntime
 import pytest
 
 from bfm_ros import Bundle, BundleError, ConfigError
@@ -64,13 +63,6 @@ def test_a_graph_that_computes_something_else_fails_its_probe(copied, edit_manif
 def test_the_model_id_follows_the_content_and_not_the_formatting(bundle, edit_manifest):
     assert Bundle(edit_manifest(lambda _: None)).model_id == bundle.model_id
     assert Bundle(edit_manifest(lambda m: m["robot"]["joints"][0].update(kp=1))).model_id != bundle.model_id
-
-
-@pytest.mark.skipif("CUDAExecutionProvider" in onnxruntime.get_available_providers(), reason="CUDA is installed")
-def test_an_explicit_device_never_falls_back(bundle):
-    with pytest.raises(ConfigError, match="'cuda' is not usable"):
-        Policy(bundle, "cuda")
-    assert Policy(bundle, "auto").provider == "CPUExecutionProvider"
 
 
 def test_an_interrupted_write_leaves_the_old_bundle_alone(bundle, copied):

@@ -24,6 +24,13 @@ def test_the_controller_waits_for_an_operator():
     assert {"autostart:=false", "use_sim_time:=false", "__ns:=/lab/g1"} < set(nodes["policy_node"].arguments)
 
 
+def test_a_real_robot_is_never_started_unasked():
+    nodes = read("g1", task_node="false", dry_run="true")
+    assert list(nodes) == ["policy_node", "unitree_bridge"]
+    assert {"autostart:=false", "dry_run:=true"} < set(nodes["policy_node"].arguments)
+    assert "dry_run:=true" in nodes["unitree_bridge"].arguments
+
+
 def test_an_argument_stays_text():
     assert r'task:="$(var model) \"a\": #"' in read("sim", task='$(var model) "a": #')["task_node"].arguments
 
@@ -46,7 +53,7 @@ def test_a_bad_argument_is_refused(arguments, reason):
     ("body", "reason"),
     [
         ("<group/>", "<group> is not understood"),
-        ('<node pkg="bfm_ros" exec="sim_node" if="false"/>', "'if' of <node>"),
+        ('<node pkg="bfm_ros" exec="sim_node" unless="true"/>', "'unless' of <node>"),
         ('<node pkg="rviz2" exec="rviz2"/>', "own nodes"),
         ('<arg name="a" default="$(env HOME)"/>', "cannot substitute"),
     ],

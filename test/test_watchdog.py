@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bfm_ros.control.watchdog import CommandWatchdog
+from bfm_ros.control.watchdog import CommandWatchdog, ModelInfo
 
 
 @pytest.fixture
@@ -11,7 +11,9 @@ def pose(bundle):
 
 @pytest.fixture
 def watchdog(bundle):
-    return CommandWatchdog(bundle.robot, timeout=0.08)
+    watchdog = CommandWatchdog(bundle.robot.joint_names, timeout=0.08)
+    watchdog.on_model(ModelInfo.model_validate(bundle.info()))
+    return watchdog
 
 
 @pytest.fixture
@@ -55,9 +57,10 @@ def test_a_broken_command_damps(watchdog, command, pose, position):
 
 def test_the_emergency_stop_works_without_the_policy_and_outlasts_its_release(watchdog, command, pose):
     command(pose)
-    watchdog.on_estop(True)
+    watchdog.set_alarm("estop", "pressed")
     command([])
     assert command(pose) is None
-    watchdog.on_estop(False)
-    assert watchdog.targets(0.0) is None
+    watchdog.set_alarm("estop", "")
+    assert command(pose) is None
+    command([])
     assert command(pose) is not None

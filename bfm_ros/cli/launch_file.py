@@ -17,7 +17,7 @@ _GRAMMAR = {
     "arg": ("name default | description", ""),
     "set_env": ("name value |", ""),
     "include": ("file |", ""),
-    "node": ("pkg exec | namespace output", "param remap"),
+    "node": ("pkg exec | namespace output if", "param remap"),
     "param": ("| name value type from", ""),
     "remap": ("from to |", ""),
 }
@@ -60,7 +60,7 @@ class _Reader:
                 self.environment[values["name"]] = values["value"]
             elif element.tag == "include":
                 self.read(Path(values["file"]))
-            else:
+            elif _truth("a node's condition", values.get("if", "true")):
                 self.nodes.append(self._node(element, values))
 
     def _node(self, element: ElementTree.Element, values: dict[str, str]) -> NodeCommand:
@@ -81,9 +81,7 @@ class _Reader:
                 case "param", {"name": name, "value": value, "type": "str"}:
                     arguments += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
                 case "param", {"name": name, "value": value, "type": "bool"}:
-                    if value.lower() not in ("true", "false"):
-                        raise ConfigError(f"the value for {name} must be true or false, not '{value}'")
-                    arguments += ["-p", f"{name}:={value.lower()}"]
+                    arguments += ["-p", f"{name}:={json.dumps(_truth(name, value))}"]
                 case _:
                     raise ConfigError("a <param> needs `from`, or a name, a value and the type str or bool")
         return NodeCommand(values["exec"], arguments, dict(self.environment))
@@ -98,6 +96,12 @@ class _Reader:
             case ["find-pkg-share", "bfm_ros"]:
                 return str(share_dir())
         raise ConfigError(f"cannot substitute {found[0]}; use `ros2 launch` for this file")
+
+
+def _truth(name: str, text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise ConfigError(f"the value for {name} must be true or false, not '{text}'")
+    return text.lower() == "true"
 
 
 def _is_namespace(text: str) -> bool:

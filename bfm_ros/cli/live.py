@@ -21,6 +21,7 @@ from bfm_ros.cli.prompt import (
     read_prompt,
 )
 from bfm_ros.errors import PromptError
+from bfm_ros.nodes.isolation import isolate
 
 if TYPE_CHECKING:
     from bfm_ros.nodes.client import Client
@@ -29,7 +30,7 @@ NamespaceOption = Annotated[str, typer.Option("--namespace", help="The robot's R
 TimeoutOption = Annotated[float, typer.Option("--timeout", min=0, help="Seconds to wait for the nodes.")]
 
 
-def _client(namespace: str, timeout: float) -> contextlib.AbstractContextManager["Client"]:
+def connect(namespace: str, timeout: float) -> contextlib.AbstractContextManager["Client"]:
     require_ros()
     # A prompt meant for a simulator must not reach a real robot, so another host takes a deliberate setting.
     os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
@@ -66,7 +67,7 @@ def send(
         motion=motion,
     )
     options: dict[str, dict[str, Any]] = {"cmd_vel": {"seconds": seconds}, "goal_pose": {"frame": frame}}
-    with _client(namespace, timeout) as client:
+    with connect(namespace, timeout) as client:
         status = getattr(client, kind)(*arguments, **options.get(kind, {}))
         _print_status(status, as_json)
         if wait and status["state"] in ("queued", "running"):
@@ -89,7 +90,7 @@ def call(
     timeout: TimeoutOption = 20.0,
 ) -> None:
     """Call the nodes' services in order. Exits 1 at the first that refuses."""
-    with _client(namespace, timeout) as client:
+    with connect(namespace, timeout) as client:
         for service in services:
             success, message = client.call(service)
             console.print(f"{service}: {message}", soft_wrap=True)
@@ -99,13 +100,17 @@ def call(
 
 def bench(
     prompts: Annotated[int, typer.Option(min=1, help="How many random prompts to send; a fifth are goals.")] = 200,
+    soak: Annotated[float, typer.Option(min=0, help="Instead, send good and bad prompts for this many minutes.")] = 0,
+    bridge: Annotated[
+        bool, typer.Option("--bridge", help="Instead, measure the bridge against the stand-in G1.")
+    ] = False,
     model: ModelOption = None,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Start the simulation, and measure prompt latency, command rate, tick time and memory."""
     from bfm_ros.sim.endurance import random_reward
-    from bfm_ros.sim.goals import random_goal
+    from bfm_ros.sim.goals import random_goal, upper_body
 
     engine, rng = open_engine(model, None, "fast", device, None), np.random.default_rng(0)
     chosen: list[str | dict[str, float]] = []
@@ -117,7 +122,14 @@ def bench(
 
     namespace = f"bench_{uuid.uuid4().hex[:8]}"
     arguments = [f"namespace:={namespace}", f"model:={engine.bundle.path}", f"device:={device}", "viewer:=false"]
-    with running("sim", arguments, quiet=True), _client(namespace, timeout=60) as client:
-        from bfm_ros.nodes.bench import measure
+    if bridge:
+        isolate(os.environ)
+        arguments += [f"domain:={os.environ['ROS_DOMAIN_ID']}", "autostart:=true"]
+    with running("g1_standin" if bridge else "sim", arguments, quiet=True), connect(namespace, timeout=60) as client:
+        from bfm_ros.nodes.bench import Bench
 
-        show({"buffer_size": engine.bundle.buffer_size, **measure(client, chosen)}, as_json)
+        if soak:
+            result = Bench(client).soak(chosen, soak, engine.bundle.robot.joint_names[upper_body(engine.bundle)[0]])
+        else:
+            result = Bench(client).bridge() if bridge else Bench(client).latency(chosen)
+    show({"buffer_size": engine.bundle.buffer_size, **result}, as_json)

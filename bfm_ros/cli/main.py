@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bfm_ros.cli import evaluate, inspect, launch, live, offline, train
+from bfm_ros.cli import doctor, evaluate, inspect, launch, live, offline, train
 from bfm_ros.cli.common import errors
 from bfm_ros.errors import BfmError, PromptError
 
@@ -24,6 +24,7 @@ app.command(context_settings=_TAKES_EXPRESSION)(offline.infer)
 app.command(context_settings=_TAKES_EXPRESSION)(offline.rollout)
 app.command("eval")(evaluate.evaluate)
 app.command()(inspect.inspect)
+app.command()(doctor.doctor)
 app.command()(live.bench)
 app.command()(train.train)
 

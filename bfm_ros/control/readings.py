@@ -13,8 +13,8 @@ from bfm_ros.robot.state import States
 class JointMatcher:
     """Finds the robot's joints in a message that may hold them in any order, or hold others."""
 
-    def __init__(self, robot: RobotSpec) -> None:
-        self._index = {name: index for index, name in enumerate(robot.joint_names)}
+    def __init__(self, joints: Sequence[str]) -> None:
+        self._index = {name: index for index, name in enumerate(joints)}
         self._match = lru_cache(maxsize=8)(self._search)
 
     def __call__(self, names: Sequence[str]) -> tuple[Array, Array]:
@@ -32,7 +32,7 @@ class Readings:
 
     def __init__(self, robot: RobotSpec, timeout: float, imu_frame: str, needs_odometry: bool) -> None:
         self._robot, self._timeout, self._imu_frame = robot, timeout, imu_frame
-        self._match, count = JointMatcher(robot), len(robot.joints)
+        self._match, count = JointMatcher(robot.joint_names), len(robot.joints)
         self._max_speed = robot.column("max_speed")
         self._state = States(np.zeros((1, 7 + count)), np.zeros((1, 6 + count)))
         self._joints_heard = np.full(count, -np.inf)

@@ -2,19 +2,20 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bfm_ros.arrays import Array, unit
+from bfm_ros.inference.bls_graph import DeviceObjectives
 from bfm_ros.inference.features import Features
 from bfm_ros.inference.methods import Methods, infer_goal, infer_reward
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.model.graph import Device
 from bfm_ros.model.manifest import OUTCOMES
 from bfm_ros.model.networks import Encoder, TaskGraph
+from bfm_ros.model.providers import CPU, Device
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
 from bfm_ros.tasks.goal import Goal, goal_from_joints
@@ -54,6 +55,8 @@ class TaskEngine:
         self._encoder, self._task_graph = Encoder(bundle, device), TaskGraph(bundle, device)
         self.provider = self._encoder.provider
         self.features = Features(self._encoder(bundle.buffer))
+        if self.provider != CPU:  # two large products, which TensorRT would not speed up
+            self.methods = replace(self.methods, objective=DeviceObjectives(self.features, "cuda"))
         self.quantities = Quantities(bundle.kinematics, bundle.buffer)
         self._poses = self.quantities.link_positions.reshape(len(bundle.buffer), -1)
         self._pose_norms = np.einsum("ij,ij->i", self._poses, self._poses)

@@ -1,5 +1,6 @@
 """The inference methods by name: arrays in, a unit task vector out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,11 +19,12 @@ GOAL_NEIGHBOURS, GOAL_WEIGHT = 100, 20.0
 
 @dataclass(frozen=True)
 class Methods:
-    """The method for each kind of prompt, and BLS's solver."""
+    """The method for each kind of prompt, and BLS's solver and objective."""
 
     reward: str = "bls@wr"
     goal: str = "bls@b_g"
     solver: str = "fast"
+    objective: Callable[[Features, Array, Array], bls.Objective] = bls.Objective
 
     @classmethod
     def choose(cls, method: str | None = None, solver: str = "fast") -> "Methods":
@@ -40,7 +42,7 @@ def infer_reward(features: Features, reward: Array, methods: Methods, sparse_wei
     anchor = _ANCHORS[methods.reward.removeprefix("bls@")](features, reward)
     if not methods.reward.startswith("bls@"):
         return unit(anchor)
-    objective, solver = bls.Objective(features, anchors.high_reward_states(reward), anchor), SOLVERS[methods.solver]
+    objective, solver = methods.objective(features, anchors.high_reward_states(reward), anchor), SOLVERS[methods.solver]
     if anchors.is_sparse(reward):
         return solver(objective, sparse_weight, objective.anchor)
     return bls.solve_for_cosine(objective, solver)[0]
@@ -54,5 +56,5 @@ def infer_goal(features: Features, goal_features: Array, distance: Array, method
     count = min(GOAL_NEIGHBOURS, len(distance) // 2)
     good = np.zeros(len(distance), bool)
     good[np.argpartition(distance, count)[:count]] = True
-    objective = bls.Objective(features, good, anchor)
+    objective = methods.objective(features, good, anchor)
     return SOLVERS[methods.solver](objective, GOAL_WEIGHT, objective.anchor)

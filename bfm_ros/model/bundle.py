@@ -10,12 +10,14 @@ import pydantic
 
 from bfm_ros.errors import BundleError, ConfigError, PromptError, explain
 from bfm_ros.files import read_json, share_dir
-from bfm_ros.model.graph import Device, Graph
+from bfm_ros.model.graph import Graph
 from bfm_ros.model.manifest import BUFFER, FORMAT_VERSION, PROBES, Gdsf, Manifest
+from bfm_ros.model.providers import Device
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.state import States
 
 PROBE_TOLERANCE = 2e-3
+_WARM_UP = 3  # runs with a batch of one, as the nodes use
 
 
 def file_hash(path: Path) -> str:
@@ -62,7 +64,7 @@ class Bundle:
         return self.manifest.gdsf
 
     def graph(self, role: str, device: Device) -> Graph:
-        """The graph that the manifest gives this role, once it has reproduced its probe outputs on that device."""
+        """The graph that the manifest gives this role, once it has reproduced its probe outputs and warmed up."""
         path = self.path / getattr(self.manifest.graphs, role)
         graph = Graph(path, device)
         with np.load(self.path / PROBES) as archive:
@@ -73,6 +75,8 @@ class Bundle:
             if not np.allclose(values, probes[name], rtol=PROBE_TOLERANCE, atol=PROBE_TOLERANCE):
                 error = np.abs(values - probes[name]).max()
                 raise BundleError(f"{path} fails its probe check on {graph.provider}: {name} is off by {error:.3g}")
+        for _ in range(_WARM_UP):  # a GPU builds kernels and buffers for a shape when it first meets it
+            graph({name: probes[name][:1] for name in graph.inputs})
         return graph
 
     def info(self) -> dict[str, Any]:

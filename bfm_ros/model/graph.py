@@ -1,48 +1,48 @@
 """One ONNX graph, on the execution provider that the user chose."""
 
+import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any
 
 from bfm_ros.arrays import Array
-from bfm_ros.errors import BundleError, ConfigError, suggest
-
-Device = Literal["auto", "cpu", "cuda", "tensorrt"]
-
-_CPU, _CUDA, _TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
-_PROVIDERS = {"auto": [_CUDA, _CPU], "cpu": [_CPU], "cuda": [_CUDA, _CPU], "tensorrt": [_TENSORRT, _CUDA, _CPU]}
-_OPTIONS = {_CUDA: {"use_tf32": "0"}}  # TF32 is on by default, and too coarse for the probe check
+from bfm_ros.model.providers import CPU, Device, open_session
 
 
 class Graph:
-    def __init__(self, path: Path, device: Device) -> None:
-        try:
-            import onnxruntime
-        except ImportError as error:
-            raise ConfigError("ONNX Runtime is not installed; install this package's `cpu` or `gpu` extra") from error
-        if device not in _PROVIDERS:
-            raise ConfigError(f"unknown device '{device}'. {suggest(device, get_args(Device))}")
+    """With IO binding, which a GPU always uses, each input has a buffer on the device that later calls reuse."""
 
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1  # the other cores are the other nodes'
-        available = onnxruntime.get_available_providers()
-        providers = [(name, _OPTIONS.get(name, {})) for name in _PROVIDERS[device] if name in available]
-        try:
-            self._session = onnxruntime.InferenceSession(str(path), options, providers)
-        except Exception as error:  # ONNX Runtime's errors share no other base
-            raise BundleError(f"cannot load {path}: {error}") from error
-
-        # A provider can be listed and still fail to load, and the session then falls back in silence.
+    def __init__(self, source: Path | bytes, device: Device, io_binding: bool = False) -> None:
+        self._session = open_session(source, device)
         self.provider: str = self._session.get_providers()[0]
-        if device != "auto" and self.provider != _PROVIDERS[device][0]:
-            raise ConfigError(
-                f"device '{device}' is not usable: ONNX Runtime offers only {self.provider}. Install the `gpu` extra "
-                "in place of `cpu`, with NVIDIA's driver and libraries, or choose the device 'cpu'"
-            )
         self.inputs: list[str] = [port.name for port in self._session.get_inputs()]
         self.outputs: list[str] = [port.name for port in self._session.get_outputs()]
+        self._binding = self._session.io_binding() if io_binding or self.provider != CPU else None
+        self._buffers: dict[str, Any] = {}
+        self._lock = threading.Lock()  # a session may be shared between threads, but a binding may not
 
     def __call__(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
-        """The outputs by name. Feeds that the graph does not take are ignored."""
-        values = self._session.run(None, {name: feeds[name] for name in self.inputs})
+        """The outputs by name. With IO binding, an input that is left out keeps its last value, on the device."""
+        if self._binding is None:
+            values = self._session.run(None, {name: feeds[name] for name in self.inputs})
+        else:
+            with self._lock:
+                values = self._run_bound(self._binding, feeds)
         return dict(zip(self.outputs, values, strict=True))
+
+    def _run_bound(self, binding: Any, feeds: Mapping[str, Array]) -> list[Array]:
+        from onnxruntime import OrtValue
+
+        for name in feeds.keys() & self.inputs:
+            values, buffer = feeds[name], self._buffers.get(name)
+            if buffer is None or tuple(buffer.shape()) != values.shape:
+                place = "cpu" if self.provider == CPU else "cuda"
+                buffer = self._buffers[name] = OrtValue.ortvalue_from_shape_and_type(
+                    values.shape, values.dtype.type, place, 0
+                )
+                binding.bind_ortvalue_input(name, buffer)
+            buffer.update_inplace(values.copy() if not values.flags.c_contiguous else values)
+        for name in self.outputs:  # afresh, because their shapes follow the inputs'
+            binding.bind_output(name, "cpu")
+        self._session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()

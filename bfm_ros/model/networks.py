@@ -5,7 +5,7 @@ import numpy as np
 from bfm_ros.arrays import Array, unit
 from bfm_ros.errors import BundleError
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.model.graph import Device
+from bfm_ros.model.providers import Device
 from bfm_ros.robot.kinematics import FIELDS, SENSED_FIELDS
 from bfm_ros.robot.state import States
 

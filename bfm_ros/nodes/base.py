@@ -1,7 +1,8 @@
 """What the nodes share: checked parameters, a clock for timers and watchdogs, QoS and diagnostics."""
 
-import resource
+import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import pydantic
@@ -30,6 +31,19 @@ P = TypeVar("P", bound=Parameters)
 def status(name: str, level: bytes, message: str, values: Mapping[str, Any]) -> DiagnosticStatus:
     pairs = [KeyValue(key=key, value=f"{x:.2f}" if isinstance(x, float) else str(x)) for key, x in values.items()]
     return DiagnosticStatus(name=name, level=level, message=message, values=pairs)
+
+
+class RateMeter:
+    def __init__(self) -> None:
+        self._count, self._since = 0, time.monotonic()
+
+    def count(self) -> None:
+        self._count += 1
+
+    def read(self) -> float:
+        """Counts a second since the last reading."""
+        count, since, self._count, self._since = self._count, self._since, 0, time.monotonic()
+        return count / (self._since - since)
 
 
 class BfmNode(Node, Generic[P]):
@@ -71,7 +85,9 @@ class BfmNode(Node, Generic[P]):
 
     def _publish_diagnostics(self) -> None:
         level, message, values = self.diagnose()
-        values["peak_memory_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+        memory = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+        for key, field in (("memory_mb", "VmRSS"), ("peak_memory_mb", "VmHWM")):
+            values[key] = int(memory[field].split()[0]) * 1024 / 1e6
         array = DiagnosticArray(status=[status(self.get_fully_qualified_name(), level, message, values)])
         array.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(array)

@@ -1,11 +1,10 @@
-"""Measures a running graph from outside, while it infers one prompt after another."""
+"""Benchmarks of a running graph, measured from outside."""
 
 import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, Vector3
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
@@ -13,68 +12,132 @@ from std_msgs.msg import String
 from bfm_ros.arrays import Array
 from bfm_ros.errors import ControlError
 from bfm_ros.nodes.base import LATCHED
-from bfm_ros.nodes.client import Client
+from bfm_ros.nodes.client import Client, Status
+from bfm_ros.nodes.health import watch_arrivals, watch_diagnostics
 from bfm_ros.nodes.prompts import GOAL, REWARD, VELOCITY
+
+Prompt = str | dict[str, float]  # a reward or a goal
 
 _PAUSE = 0.25  # s between one prompt running and the next
 _IN_FLIGHT = 0.002  # s within which a command may have been computed before the task that it follows
+_BAD = (
+    "",
+    "wlak",
+    "walk(vx=5)",
+    "near(base.vx, 0,6, 0.45)",
+    "9**9**9",
+    "sqrt(base.vx)",
+    "1+" * 500_000,
+    {"elbow": 90.0},
+)
 
 
-def measure(client: Client, prompts: Sequence[str | dict[str, float]]) -> dict[str, Any]:
-    """Sends each reward or goal, and times it from publishing to the status `running`."""
-    modes: list[str] = []
-    arrivals: list[float] = []
-    nodes: dict[str, dict[str, str]] = {}
+class Bench:
+    def __init__(self, client: Client) -> None:
+        self.client, self.modes = client, list[str]()
+        self.nodes, self.commands = watch_diagnostics(client), watch_arrivals(client, JointState, "joint_commands")
+        client.node.create_subscription(String, "bfm/mode", lambda mode: self.modes.append(mode.data), LATCHED)
 
-    def on_diagnostics(array: DiagnosticArray) -> None:
-        for status in array.status:
-            namespace, _, name = status.name.rpartition("/")
-            if namespace == client.node.get_namespace():
-                nodes[name] = {pair.key: pair.value for pair in status.values}
+    def latency(self, prompts: Sequence[Prompt]) -> dict[str, Any]:
+        """Times each prompt from publishing to the status `running`, and then as many cmd_vel messages."""
+        self._begin()
+        latencies = []
+        for prompt in prompts:
+            start, status = time.monotonic(), self._send(prompt)
+            if status["state"] != "running":
+                raise ControlError(
+                    f"a prompt was {status['state']}, with the mode {self.modes[-1]}: {status['message']}"
+                )
+            latencies.append(1000 * (time.monotonic() - start))
+            self.client.spin(_PAUSE)
+        result = {
+            "prompts": len(latencies),
+            "prompt_to_running_median_ms": float(np.median(latencies)),
+            "prompt_to_running_p95_ms": float(np.percentile(latencies, 95)),
+            **self._control(),
+        }
+        steering = self._steer(len(prompts))
+        result |= {f"cmd_vel_to_command_p{q}_ms": float(np.percentile(steering, q)) for q in (50, 99)}
+        return result | {f"{name}_peak_memory_mb": value for name, value in self._memory("peak_memory_mb").items()}
 
-    client.node.create_subscription(String, "bfm/mode", lambda mode: modes.append(mode.data), LATCHED)
-    client.node.create_subscription(DiagnosticArray, "/diagnostics", on_diagnostics, 10)
-    client.node.create_subscription(JointState, "joint_commands", lambda _: arrivals.append(time.monotonic()), 10)
-    client.wait(lambda: "active" in modes, "the robot did not become active")
-    client.publisher(REWARD, String)
-    client.publisher(GOAL, JointState)
-    arrivals.clear()
+    def soak(self, prompts: Sequence[Prompt], minutes: float, joint: str) -> dict[str, Any]:
+        """A prompt of any kind every 0.5 to 3 s, a quarter of them bad. Motions move `joint`.
 
-    latencies = []
-    for prompt in prompts:
-        start = time.monotonic()
-        status = client.reward(prompt) if isinstance(prompt, str) else client.goal([*prompt], [*prompt.values()])
-        if status["state"] != "running":
-            raise ControlError(f"a prompt was {status['state']}, with the mode {modes[-1]}: {status['message']}")
-        latencies.append(1000 * (time.monotonic() - start))
-        client.spin(_PAUSE)
-    gaps = np.diff(arrivals)
-    steering = _steer(client, arrivals, len(prompts))
-    client.spin(1.1)  # for one more round of diagnostics
-    return {
-        "prompts": len(latencies),
-        "prompt_to_running_median_ms": float(np.median(latencies)),
-        "prompt_to_running_p95_ms": float(np.percentile(latencies, 95)),
-        "cmd_vel_to_command_median_ms": float(np.median(steering)),
-        "cmd_vel_to_command_p99_ms": float(np.percentile(steering, 99)),
-        "command_rate_hz": float(1 / gaps.mean()),
-        "longest_command_gap_ms": float(1000 * gaps.max()),
-        "tick_p99_ms": float(nodes["policy_node"]["tick_p99_ms"]),
-        **{f"{name}_peak_memory_mb": float(values["peak_memory_mb"]) for name, values in sorted(nodes.items())},
-    }
+        Memory is compared between a tenth of the way in and the end.
+        """
+        self._begin()
+        rng, client, start = np.random.default_rng(0), self.client, time.monotonic()
+        others = (
+            lambda: client.utility(f"vx * (power < {rng.uniform(60, 250):.0f})"),
+            lambda: client.cmd_vel(*rng.uniform(0.1, 0.4, 3), seconds=1),
+            lambda: client.goal_pose(*rng.uniform(-2, 2, 3)),
+            lambda: client.motion([joint], [1, 2], rng.uniform(-0.2, 0.2, (2, 1)).tolist()),
+        )
+        counts, early = {"prompts": 0, "bad_prompts": 0, "wrong_outcomes": 0}, dict[str, float]()
+        while (done := (time.monotonic() - start) / 60 / minutes) < 1:
+            bad, kind = rng.random() < 0.25, rng.integers(3 * len(others))
+            pool: Sequence[Any] = _BAD if bad else prompts
+            status = others[kind]() if kind < len(others) and not bad else self._send(pool[rng.integers(len(pool))])
+            counts["prompts"] += 1
+            counts["bad_prompts"] += bad
+            counts["wrong_outcomes"] += status["state"] != ("refused" if bad else "running")
+            early = early or (self._memory("memory_mb") if done > 0.1 else {})
+            client.spin(rng.uniform(0.5, 3))
+        late, result = self._memory("memory_mb"), {"minutes": minutes, **counts, **self._control()}
+        growth = {f"{name}_memory_growth_percent": 100 * (late[name] / early[name] - 1) for name in early}
+        return result | {"faults": self.modes.count("fault")} | growth
 
+    def bridge(self, seconds: float = 30.0) -> dict[str, Any]:
+        """Releases a stand-in G1, walks it, and compares the state rates that it sends and the bridge handles."""
+        self.client.wait(
+            lambda: "running" in self.nodes.get("unitree_bridge", {}).get("message", ""), "no stand-in started"
+        )
+        self.client.call("g1/release")
+        self._begin()
+        self.client.reward("walk")
+        rates = []
+        for _ in range(round(seconds)):
+            self.client.spin(1)
+            bridge, robot = self.nodes["unitree_bridge"], self.nodes["g1_standin"]
+            rates.append([float(x) for x in (robot["lowstate_hz"], bridge["lowstate_hz"], bridge["lowcmd_hz"])])
+        names = ("lowstate_sent_hz", "lowstate_handled_hz", "lowcmd_hz")
+        result = dict(zip(names, np.mean(rates, 0).tolist(), strict=True))
+        return result | self._control() | {"walked_m": float(robot["x"]), "faults": self.modes.count("fault")}
 
-def _steer(client: Client, commands: list[float], count: int) -> Array:
-    """Sends a new velocity at 20 Hz. Returns the ms from each to the first joint command that follows its task."""
-    offers: dict[str, float] = {}  # a task that is offered again keeps its first time
-    client.node.create_subscription(String, "bfm/_task", lambda m: offers.setdefault(m.data, time.monotonic()), 10)
-    publisher, sent = client.publisher(VELOCITY, Twist), []
-    for index in range(count):
-        start, known = time.monotonic(), len(offers)
-        publisher.publish(Twist(linear=Vector3(x=0.2 + 0.5 * (index * 0.618 % 1))))
-        client.spin(0.047)  # out of step with the control tick
-        sent.append((start, known))
-    client.spin(0.2)
-    times = [*offers.values()]
-    firsts = [times[known] + _IN_FLIGHT for _, known in sent]
-    return 1000 * (np.array(commands)[np.searchsorted(commands, firsts)] - [start for start, _ in sent])
+    def _begin(self) -> None:
+        self.client.wait(lambda: "active" in self.modes, "the robot did not become active")
+        self.client.publisher(REWARD, String)
+        self.client.publisher(GOAL, JointState)
+        self.commands.clear()
+
+    def _send(self, prompt: Prompt) -> Status:
+        return (
+            self.client.reward(prompt) if isinstance(prompt, str) else self.client.goal([*prompt], [*prompt.values()])
+        )
+
+    def _control(self) -> dict[str, float]:
+        self.client.spin(1.1)  # for one more round of diagnostics
+        gaps = np.diff(self.commands)
+        return {
+            "command_rate_hz": float(1 / gaps.mean()),
+            "gaps_over_40_ms_percent": float(100 * (gaps > 0.04).mean()),
+            "longest_command_gap_ms": float(1000 * gaps.max()),
+            "tick_p99_ms": float(self.nodes["policy_node"]["tick_p99_ms"]),
+        }
+
+    def _memory(self, key: str) -> dict[str, float]:
+        return {name: float(values[key]) for name, values in sorted(self.nodes.items())}
+
+    def _steer(self, count: int) -> Array:
+        """Sends a new velocity at 20 Hz. Returns the ms from each to the first joint command that follows its task."""
+        client, offers = self.client, dict[str, float]()  # a task that is offered again keeps its first time
+        client.node.create_subscription(String, "bfm/_task", lambda m: offers.setdefault(m.data, time.monotonic()), 10)
+        publisher, sent = client.publisher(VELOCITY, Twist), []
+        for index in range(count):
+            sent.append((time.monotonic(), len(offers)))
+            publisher.publish(Twist(linear=Vector3(x=0.2 + 0.5 * (index * 0.618 % 1))))
+            client.spin(0.047)  # out of step with the control tick
+        client.spin(1.0)
+        starts, known = np.array(sent).T
+        offered = np.array([*offers.values()])[known.astype(int)]
+        return 1000 * (np.array(self.commands)[np.searchsorted(self.commands, offered + _IN_FLIGHT)] - starts)

@@ -1,10 +1,17 @@
 """The nodes' executables. They take over the signals before the slow imports, so an early Ctrl-C is clean too."""
 
+import os
 import signal
 import sys
 from importlib import import_module
 
-NODES = {"task_node": "TaskNode", "policy_node": "PolicyNode", "sim_node": "SimNode"}
+NODES = {
+    "task_node": "TaskNode",
+    "policy_node": "PolicyNode",
+    "sim_node": "SimNode",
+    "unitree_bridge": "UnitreeBridge",
+    "g1_standin": "G1Standin",
+}
 BAD_SETUP = 2  # the exit status of a node that could not start
 
 
@@ -19,16 +26,18 @@ def run(name: str) -> int:
     from rclpy.signals import SignalHandlerOptions
 
     from bfm_ros.errors import BfmError
+    from bfm_ros.nodes.isolation import isolate
 
     try:
+        if name == "g1_standin" or os.environ.get("BFM_STANDIN"):
+            isolate(os.environ)
         rclpy.init(args=sys.argv, signal_handler_options=SignalHandlerOptions.NO)
-    except RuntimeError as error:
-        print(f"{name}: bad arguments or parameter file: {error}", file=sys.stderr)
-        return BAD_SETUP
-    try:
         node = getattr(import_module(f"bfm_ros.nodes.{name}"), NODES[name])()
     except BfmError as error:
         print(f"{name}: {error}", file=sys.stderr)
+        return BAD_SETUP
+    except RuntimeError as error:
+        print(f"{name}: ROS could not start; check the arguments and the parameter file: {error}", file=sys.stderr)
         return BAD_SETUP
 
     executor = SingleThreadedExecutor()  # the multi-threaded one misses ticks
@@ -56,6 +65,14 @@ def policy_node() -> int:
 
 def sim_node() -> int:
     return run("sim_node")
+
+
+def unitree_bridge() -> int:
+    return run("unitree_bridge")
+
+
+def g1_standin() -> int:
+    return run("g1_standin")
 
 
 if __name__ == "__main__":

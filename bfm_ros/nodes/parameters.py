@@ -1,10 +1,10 @@
 """Every node's parameters. They are read once, at start."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PositiveFloat
 
-from bfm_ros.model.graph import Device
+from bfm_ros.model.providers import Device
 from bfm_ros.robot.spec import Record
 
 Button = Annotated[int, Field(ge=-1)]  # an index into sensor_msgs/Joy's buttons, or -1 for none
@@ -28,6 +28,7 @@ class TaskParameters(NetworkParameters):
 
 class PolicyParameters(NetworkParameters):
     autostart: bool = False
+    dry_run: bool = False
     ramp_time: PositiveFloat = 2.0
     state_timeout: PositiveFloat = 0.07  # with one tick to notice, damping follows within 100 ms
     imu_frame: str = "imu_link"
@@ -37,15 +38,30 @@ class PolicyParameters(NetworkParameters):
     joy_estop: Button = 1
 
 
-class SimParameters(Parameters):
+class SceneParameters(Parameters):
     mjcf: str = ""
     viewer: bool = False
     viewer_host: str = "127.0.0.1"
     viewer_port: Annotated[int, Field(ge=1, le=65535)] = 8080
-    publish_clock: bool = True
+
+
+class DriverParameters(Parameters):
     command_timeout: PositiveFloat = 0.08
+
+
+class SimParameters(SceneParameters, DriverParameters):
+    publish_clock: bool = True
     push_speed: Annotated[float, Field(ge=0, le=10)] = 0.4
 
 
+class BridgeParameters(DriverParameters):
+    dry_run: bool = False
+    state_timeout: PositiveFloat = 0.07
+    max_temperature: PositiveFloat = 90.0
+    require_motion_switcher: bool = True
+
+
 # A parameter file may give all nodes one section, so each node lets the others' names pass.
-KNOWN: dict[str, Any] = TaskParameters.model_fields | PolicyParameters.model_fields | SimParameters.model_fields
+KNOWN = {
+    name for node in (TaskParameters, PolicyParameters, SimParameters, BridgeParameters) for name in node.model_fields
+}

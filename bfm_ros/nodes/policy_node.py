@@ -24,9 +24,10 @@ from bfm_ros.control.supervisor import Supervisor
 from bfm_ros.errors import ControlError
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.networks import OutcomeNetworks, Policy, TaskGraph
-from bfm_ros.nodes.base import LATCHED, LATEST, SENSOR, SHARED_SENSOR, BfmNode
+from bfm_ros.nodes.base import LATCHED, LATEST, SENSOR, SHARED_SENSOR, BfmNode, RateMeter
 from bfm_ros.nodes.parameters import PolicyParameters
 
+_SETTLE = 25  # ticks of valid state before autostart arms, in which the driver is heard and hears damping
 _WINDOW = 3000  # the latest active ticks, over which diagnostics give the tick's time
 
 
@@ -47,9 +48,10 @@ class PolicyNode(BfmNode[PolicyParameters]):
         self._autostart, self._last_event = settings.autostart, ""
         self._told: tuple[str, Report | None] = ("", None)
         self._tick_times: deque[float] = deque(maxlen=_WINDOW)
-        self._ticks, self._counted_since = 0, time.monotonic()
+        self._rate, self._ready_ticks = RateMeter(), 0
 
-        self._commands = self.create_publisher(JointState, "joint_commands", LATEST)
+        topic = "bfm/dry_run_commands" if settings.dry_run else "joint_commands"
+        self._commands = self.create_publisher(JointState, topic, LATEST)
         self._mode = self.create_publisher(String, "bfm/mode", LATCHED)
         self._reports = self.create_publisher(String, "bfm/_report", LATEST)
         self.create_publisher(String, "bfm/model_info", LATCHED).publish(String(data=json.dumps(bundle.info())))
@@ -72,17 +74,18 @@ class PolicyNode(BfmNode[PolicyParameters]):
             self.create_trigger(f"bfm/{name}", partial(self._serve, action))
         self.create_timer(1 / bundle.manifest.control_rate, self._tick, clock=self.clock)
         self.create_timer(HEARTBEAT, partial(self._tell, repeat=True), clock=self.steady)
-        self.get_logger().info(f"model {bundle.model_id} on {self._policy.provider}")
+        dry = "; a dry run, so nothing goes to the motors" if settings.dry_run else ""
+        self.get_logger().info(f"model {bundle.model_id} on {self._policy.provider}{dry}")
         self._tell()
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
-        supervisor, now = self._supervisor, time.monotonic()
-        rate, self._ticks, self._counted_since = self._ticks / (now - self._counted_since), 0, now
+        supervisor = self._supervisor
         values = {
             "mode": supervisor.mode,
             "task": self._lease.label,
             "provider": self._policy.provider,
-            "rate_hz": rate,
+            "rate_hz": self._rate.read(),
+            "dry_run": self.settings.dry_run,
             "tick_p99_ms": float(np.percentile(self._tick_times or [0], 99)) * 1000,
             "state_age_ms": float(self._readings.age(self.now())) * 1000,
             "last_event": self._last_event,
@@ -107,7 +110,7 @@ class PolicyNode(BfmNode[PolicyParameters]):
         if self._autostart:
             self._advance_autostart()
         self._send(self._supervisor.step(self.now()))
-        self._ticks += 1
+        self._rate.count()
         if self._supervisor.mode == "active":
             self._tick_times.append(time.perf_counter() - start)
         self._tell()
@@ -116,7 +119,9 @@ class PolicyNode(BfmNode[PolicyParameters]):
         """Arms and starts once. After a fault or bfm/damp, that is the operator's decision."""
         with contextlib.suppress(ControlError):
             if self._supervisor.mode == "damping":
-                self._arm()
+                self._ready_ticks = 0 if self._supervisor.problem(self.now()) else self._ready_ticks + 1
+                if self._ready_ticks > _SETTLE:
+                    self._arm()
             elif self._supervisor.mode == "holding":
                 self._supervisor.start()
         self._autostart = self._supervisor.mode not in ("active", "fault")

@@ -11,8 +11,8 @@ from bfm_ros.control.pursuit import Pursuit
 from bfm_ros.control.tick import Tick
 from bfm_ros.errors import ConfigError
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.model.graph import Device
 from bfm_ros.model.networks import Policy
+from bfm_ros.model.providers import Device
 from bfm_ros.sim.plant import Plant
 
 MAX_DELAY = 1.0  # s

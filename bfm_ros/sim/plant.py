@@ -18,11 +18,14 @@ _CLEARANCE = 0.01  # m between the feet and the floor on the gantry
 class Plant:
     """`count` copies of the bundle's robot, or of `mjcf`, which has the same joint names. They start standing."""
 
-    def __init__(self, bundle: Bundle, count: int = 1, mjcf: str | Path | None = None) -> None:
+    def __init__(
+        self, bundle: Bundle, count: int = 1, mjcf: str | Path | None = None, timestep: float | None = None
+    ) -> None:
         robot = bundle.robot
         self._standing = bundle.kinematics.standing(robot.column("default"))
         self._hanging = self._standing.qpos[0, :7] + (0, 0, _CLEARANCE, 0, 0, 0, 0)
         scene = build_scene(robot, Path(mjcf).expanduser() if mjcf else bundle.mjcf)
+        scene.option.timestep = timestep or robot.timestep
         base = _add_gantry(scene, robot.joint_names[0], self._hanging)
         self.model = model = scene.compile()
         joints, free = [model.joint(name) for name in robot.joint_names], model.joint(model.body(base).jntadr[0])
@@ -31,7 +34,7 @@ class Plant:
         self._gantry = model.equality("bfm_gantry").id
 
         self.sim = Batch(model, count, nthread=1 if count == 1 else 0)
-        self._torque, self.kp, self.kd = self.sim.bind("actuator_force"), robot.column("kp"), robot.column("kd")
+        self._torque, self._kp, self._kd = self.sim.bind("actuator_force"), robot.column("kp"), robot.column("kd")
         self.reset()
 
     @property
@@ -74,11 +77,13 @@ class Plant:
         """Adds a world-frame velocity, in m/s."""
         self.sim.bind("qvel")[:, self._qvel[:3]] += velocity
 
-    def command(self, targets: Array | None) -> None:
-        """Sets the servos' targets. None means damping: no stiffness."""
-        kp = 0 * self.kp if targets is None else self.kp
+    def command(self, targets: Array | None, kp: Array | None = None, kd: Array | None = None) -> None:
+        """Sets the servos' targets, with the bundle's gains unless others are given. None means damping."""
+        kp = (self._kp if kp is None else kp) * (targets is not None)
+        # MuJoCo does not integrate a saturated servo's damping implicitly, so any more makes light joints chatter.
+        kd = self._kd if kd is None else np.where(kp > 0, kd, np.minimum(kd, self._kd))
         gain, bias = self.sim.expand("actuator_gainprm"), self.sim.expand("actuator_biasprm")
-        gain[..., 0], bias[..., 1], bias[..., 2] = kp, -kp, -self.kd
+        gain[..., 0], bias[..., 1], bias[..., 2] = kp, -kp, -kd
         self.sim.bind("ctrl")[:] = 0 if targets is None else targets
 
     def advance(self, steps: int) -> Array:

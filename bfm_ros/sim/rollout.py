@@ -13,8 +13,8 @@ from bfm_ros.control.streams import End, Place, Stream
 from bfm_ros.errors import ConfigError
 from bfm_ros.inference.engine import Task
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.model.graph import Device
 from bfm_ros.model.networks import OutcomeNetworks, TaskGraph
+from bfm_ros.model.providers import Device
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
 from bfm_ros.sim.loop import ClosedLoop

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from bfm_ros.arrays import Array, unit
+from bfm_ros.inference.gdsf import SAMPLES
 from bfm_ros.model import manifest
 from bfm_ros.model.writer import seal, staged
 from bfm_ros.tasks.library import read_tasks
@@ -85,7 +86,7 @@ def export_bundle(
         ("policy", {"context": np.linspace(commands.LOW, commands.HIGH, 3)}, _POLICY_OUTPUTS),
         ("outcome", {}, _GAUSSIAN),
         ("outcome_policy", {"context": outcomes[:3]}, _POLICY_OUTPUTS),
-        ("reach", {"outcomes": outcomes[:12].reshape(3, 4, -1)}, _GAUSSIAN),
+        ("reach", {"outcomes": outcomes[: 3 * SAMPLES].reshape(3, SAMPLES, -1)}, _GAUSSIAN),
     ):
         graphs[role] = _Graph(functions[role], controller, gdsf), state | extra, outputs
 

@@ -7,6 +7,7 @@ import sys
 import uuid
 from collections import deque
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -21,6 +22,13 @@ BFM = [sys.executable, "-m", "bfm_ros.cli.main"]
 
 # A busy test machine must not trip the watchdogs. It is saved as Windows does, with integers for floats.
 PARAMETERS = "/**:\r\n  ros__parameters:\r\n    ramp_time: 0.3\r\n    command_timeout: 1\r\n    state_timeout: 1\r\n"
+
+
+def end(process):
+    """Ends a process that leads its own session, and all that it started."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
 class Graph:
@@ -62,6 +70,12 @@ class Graph:
         command = [sys.executable, "-m", "bfm_ros.nodes.main", name, "--ros-args", "--params-file", str(self.params)]
         command += ["-r", f"__ns:={self.namespace}", "-r", "/clock:=clock"]
         return self.spawn(command + [word for key, value in parameters.items() for word in ("-p", f"{key}:={value}")])
+
+    def child(self, name):
+        """The process id of a node that the latest launch started."""
+        launch = self.processes[-1].pid
+        children = Path(f"/proc/{launch}/task/{launch}/children").read_text().split()
+        return next(int(pid) for pid in children if name in Path(f"/proc/{pid}/cmdline").read_text().split("\0"))
 
     def bfm(self, *arguments):
         """Runs a command that talks to the nodes, while this client goes on listening."""
@@ -132,8 +146,6 @@ def open_graph(folder):
             yield graph
         finally:
             for process in graph.processes:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+                end(process)
             if graph.processes:
                 print(graph.log)

@@ -7,6 +7,7 @@ import pytest
 from std_msgs.msg import Bool, String
 
 from bfm_ros.nodes.base import LATCHED
+from bfm_ros.nodes.health import watch_diagnostics
 
 
 def test_it_walks_with_an_arm_up_through_a_bad_prompt_until_it_is_stopped(sim, bundle):
@@ -68,6 +69,13 @@ def test_it_takes_a_push(sim):
         lambda: np.hypot(sim.odometry[-1].twist.twist.linear.x, sim.odometry[-1].twist.twist.linear.y) > 0.1, "it move"
     )
     sim.wait_standing()
+
+
+def test_diagnostics_come_from_every_node(sim):
+    nodes = watch_diagnostics(sim.client)
+    sim.client.reward("bow")
+    sim.wait(lambda: len(nodes) == 3 and nodes["policy_node"]["task"] == "bow", "diagnostics")
+    assert {"rate_hz", "tick_p99_ms", "state_age_ms", "provider", "memory_mb"} < set(nodes["policy_node"])
 
 
 def test_model_info_is_latched(sim, bundle):

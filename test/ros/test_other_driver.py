@@ -1,6 +1,7 @@
-"""controller.launch.xml against a driver that is not ours: reliable QoS, no stamps, no clock, its own joint order."""
+"""controller.launch.xml against a driver that is not ours: reliable QoS, wrong stamps, its own joint order."""
 
 import json
+import time
 
 import numpy as np
 import pytest
@@ -29,10 +30,12 @@ class Driver:
         self.plant.advance(4)
         states = self.plant.states
         position, velocity = states.joint_pos[0, ::-1].tolist(), states.joint_vel[0, ::-1].tolist()
-        self.joints.publish(JointState(name=self.names[::-1], position=position, velocity=velocity))
+        self.joints.publish(
+            JointState(name=self.names[::-1], position=position, velocity=velocity, effort=[np.nan] * 29)
+        )
         self.joints.publish(JointState(name=["left_thumb_joint"], position=[0.1]))
         imu = Imu(orientation=Quaternion(**dict(zip("wxyz", states.base_quat[0].tolist(), strict=True))))
-        imu.header.frame_id = "imu_link"
+        imu.header.frame_id, imu.header.stamp.sec = "imu_link", int(time.time()) - 7
         imu.angular_velocity = Vector3(**dict(zip("xyz", states.base_ang_vel[0].tolist(), strict=True)))
         if self.imu_on:
             self.imu.publish(imu)

@@ -7,6 +7,7 @@ import urllib.request
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
+from harness import open_graph
 from sensor_msgs.msg import JointState
 
 
@@ -38,6 +39,57 @@ def test_a_frozen_policy_trips_the_driver_which_stays_damped(graph):
     nodes["policy_node"].send_signal(signal.SIGCONT)
     graph.wait_mode("fault")
     graph.wait(lambda: not graph.commands[-1].position, "damping")
+
+
+def test_a_killed_policy_trips_the_driver_in_time_and_its_successor_resumes_nothing(graph):
+    graph.params.write_text("/**:\n  ros__parameters:\n    ramp_time: 0.3\n    command_timeout: 0.5\n")
+    nodes = start_all(graph)
+    walk = graph.client.reward("walk")
+    nodes["policy_node"].kill()
+    graph.wait(lambda: graph.driver and "no command arrived for 500 ms" in graph.driver[-1].message, "the driver trip")
+    graph.wait(lambda: graph.height < 0.4, "the collapse")
+    graph.start("policy_node", use_sim_time=True)
+    graph.wait_mode("damping")
+    graph.wait(lambda: graph.states(walk)[-1] == "done", "the task end")
+    graph.call("sim/reset")
+    graph.wait(lambda: graph.client.call("bfm/arm")[0], "arming")
+    graph.wait_mode("holding")
+    graph.call("bfm/start")
+    graph.wait_standing()
+
+
+def test_a_dry_run_computes_commands_and_sends_none(graph):
+    computed = graph.record(JointState, "bfm/dry_run_commands", 10)
+    graph.launch("sim", "dry_run:=true", "task:=raise_arm")
+    graph.wait(lambda: computed and computed[-1].position and computed[-1].position[15] < -1, "the arm's target rise")
+    assert not graph.commands
+    assert graph.height > 0.75
+    assert graph.joint("left_shoulder_pitch_joint") > -0.3
+
+
+def test_two_robots_in_two_namespaces_leave_each_other_alone(graph, tmp_path_factory):
+    with open_graph(tmp_path_factory.mktemp("other")) as other:
+        for robot in (graph, other):
+            robot.launch("sim")
+        for robot in (graph, other):
+            robot.wait_mode("active")
+        graph.client.reward("crouch(0.6)")
+        other.call("sim/reset")
+        other.call("bfm/damp")
+        other.wait(lambda: other.odometry and other.height < 0.4, "the other's collapse")
+        graph.wait(lambda: graph.odometry and abs(graph.height - 0.6) < 0.03, "the crouch")
+        graph.wait_standing()
+        assert not other.client.statuses
+        assert "jumped back" not in graph.log
+
+
+def test_the_doctor_names_what_is_missing(graph):
+    graph.start("policy_node")
+    graph.wait_mode("damping")
+    status, output = graph.bfm("doctor")
+    assert status == 1
+    for line in ("ok   bundle", "FAIL task_node: not heard", "FAIL joint_states: 0 Hz", "FAIL policy_node: cannot arm"):
+        assert line in output
 
 
 def test_a_paused_simulator_is_no_fault(graph):

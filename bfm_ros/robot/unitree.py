@@ -1,0 +1,117 @@
+"""The Unitree G1's low-level messages as NumPy records, with their CRC and their DDS encoding.
+
+rclpy would build 35 Python objects for each message, 500 times a second. The nodes take and send raw bytes instead.
+"""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from bfm_ros.arrays import Array
+from bfm_ros.errors import ControlError
+
+_LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
+_ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
+_LIMBS = (("left", _LEG), ("right", _LEG), ("waist", ("yaw", "roll", "pitch")), ("left", _ARM), ("right", _ARM))
+JOINTS = [f"{limb}_{part}_joint" for limb, parts in _LIMBS for part in parts]  # in motor order; six more are unused
+
+BUTTONS = ("R1", "L1", "Start", "Select", "R2", "L2", "F1", "F2", "A", "B", "X", "Y", "Up", "Right", "Down", "Left")
+CHECK_MODE, RELEASE_MODE = 1001, 1003  # the motion switcher's calls
+STATE_TOPIC, COMMAND_TOPIC = "/lowstate", "/lowcmd"
+REQUEST_TOPIC, RESPONSE_TOPIC = "/api/motion_switcher/request", "/api/motion_switcher/response"
+
+_CDR_HEADER = b"\x00\x01\x00\x00"  # plain CDR, little-endian
+_REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+
+
+def crc(image: bytes) -> int:
+    """CRC-32/MPEG-2 over little-endian words, by way of zlib's reflected CRC."""
+    reflected = zlib.crc32(np.frombuffer(image, "<u4").byteswap().tobytes().translate(_REVERSED_BITS))
+    return int(f"{reflected ^ 0xFFFFFFFF:032b}"[::-1], 2)
+
+
+def _struct(**fields: Any) -> np.dtype:
+    return np.dtype(list(fields.items()), align=True)
+
+
+def _leaves(dtype: np.dtype, offset: int = 0) -> Iterator[tuple[int, int]]:
+    """The offset and size of each number in a struct."""
+    if dtype.shape:
+        for index in range(dtype.shape[0]):
+            yield from _leaves(dtype.base, offset + index * dtype.base.itemsize)
+    elif dtype.fields:
+        for field, start, *_ in dtype.fields.values():
+            yield from _leaves(field, offset + start)
+    else:
+        yield offset, dtype.itemsize
+
+
+class Codec:
+    """Between a message on the wire and its C struct, which the CRC covers. They differ in padding alone."""
+
+    def __init__(self, dtype: np.dtype) -> None:
+        self.dtype, self._size = dtype, 0
+        in_struct, on_wire = list[int](), list[int]()
+        for offset, size in _leaves(dtype):
+            self._size += -self._size % size + size
+            in_struct += range(offset, offset + size)
+            on_wire += range(self._size - size, self._size)
+        self._in_struct, self._on_wire = np.array(in_struct), np.array(on_wire)
+
+    def new(self) -> Array:
+        return np.zeros((), self.dtype)
+
+    def encode(self, message: Array) -> bytes:
+        """Also sets the message's CRC."""
+        image, wire = message.reshape(1).view(np.uint8), np.zeros(self._size, np.uint8)
+        message["crc"] = crc(image[:-4].tobytes())
+        wire[self._on_wire] = image[self._in_struct]
+        return _CDR_HEADER + wire.tobytes()
+
+    def decode(self, raw: bytes) -> Array:
+        if raw[:2] != _CDR_HEADER[:2] or not 0 <= len(raw) - 4 - self._size < 8:
+            raise ControlError(f"has {len(raw)} bytes, and is not the unitree_hg message that it should be")
+        image = np.zeros(self.dtype.itemsize, np.uint8)
+        image[self._in_struct] = np.frombuffer(raw, np.uint8, offset=4)[self._on_wire]
+        message = image.view(self.dtype).reshape(())
+        if message["crc"] != crc(image[:-4].tobytes()):
+            raise ControlError("has a bad CRC")
+        return message
+
+
+_F, _U = "<f4", "<u4"
+_MOTOR_CMD = _struct(mode="u1", q=_F, dq=_F, tau=_F, kp=_F, kd=_F, reserve=_U)
+_IMU = _struct(quaternion=(_F, 4), gyroscope=(_F, 3), accelerometer=(_F, 3), rpy=(_F, 3), temperature="<i2")
+_MOTOR_STATE = _struct(
+    mode="u1",
+    q=_F,
+    dq=_F,
+    ddq=_F,
+    tau_est=_F,
+    temperature=("<i2", 2),
+    vol=_F,
+    sensor=(_U, 2),
+    motorstate=_U,
+    reserve=(_U, 4),
+)
+LOW_CMD = Codec(_struct(mode_pr="u1", mode_machine="u1", motor_cmd=(_MOTOR_CMD, 35), reserve=(_U, 4), crc=_U))
+LOW_STATE = Codec(
+    _struct(
+        version=(_U, 2),
+        mode_pr="u1",
+        mode_machine="u1",
+        tick=_U,
+        imu_state=_IMU,
+        motor_state=(_MOTOR_STATE, 35),
+        wireless_remote=("u1", 40),
+        reserve=(_U, 4),
+        crc=_U,
+    )
+)
+
+
+def remote_buttons(state: Array) -> Array:
+    """1 for each of `BUTTONS` that is held."""
+    return np.unpackbits(state["wireless_remote"][2:4], bitorder="little")

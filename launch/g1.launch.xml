@@ -1,0 +1,11 @@
+<?xml version="1.0"?>
+<!-- A real Unitree G1. Read docs/g1.md first. It also takes every argument of controller.launch.xml. -->
+<launch>
+  <include file="$(find-pkg-share bfm_ros)/launch/controller.launch.xml"/>
+
+  <node pkg="bfm_ros" exec="unitree_bridge" namespace="$(var namespace)" output="screen">
+    <param name="dry_run" value="$(var dry_run)" type="bool"/>
+    <param name="use_sim_time" value="$(var use_sim_time)" type="bool"/>
+    <param from="$(var params_file)"/>
+  </node>
+</launch>

@@ -1,0 +1,102 @@
+"""g1.launch.xml against the stand-in robot, over real unitree_hg and unitree_api messages."""
+
+import json
+import os
+import signal
+
+import pytest
+from diagnostic_msgs.msg import DiagnosticStatus
+from std_msgs.msg import String
+
+from bfm_ros.nodes.health import watch_diagnostics
+
+pytest.importorskip("unitree_hg.msg", reason="Unitree's messages are not built; see unitree/build.py")
+
+
+class Robot:
+    def __init__(self, graph, *arguments):
+        self.graph, self.nodes = graph, watch_diagnostics(graph.client)
+        graph.launch("g1_standin", f"domain:={os.environ['ROS_DOMAIN_ID']}", *arguments)
+        self.conditions = graph.publisher(String, "standin/condition")
+        graph.wait(lambda: "g1_standin" in self.nodes and graph.joints and graph.driver and graph.mode, "the nodes")
+
+    def __getitem__(self, key):
+        return self.nodes["g1_standin"][key]
+
+    def set(self, **condition):
+        self.conditions.publish(String(data=json.dumps(condition)))
+
+    def press(self, button, until):
+        self.set(buttons=[button])
+        self.graph.wait(until, f"the effect of {button}")
+        self.set()
+
+    def wait_ready(self):
+        self.graph.wait(lambda: self.graph.driver[-1].level == DiagnosticStatus.OK, "the driver be ready")
+        self.graph.client.spin(0.5)
+
+    def wait_refusal(self, reason):
+        self.graph.wait(lambda: reason in self.graph.driver[-1].message, reason)
+        self.graph.client.spin(0.5)
+        success, message = self.graph.client.call("bfm/arm")
+        assert (success, reason in message) == (False, True)
+
+    def hold(self):
+        self.graph.call("g1/release")
+        self.wait_ready()
+        self.press("Start", until=lambda: self.graph.mode == "holding")
+
+
+def test_from_power_on_to_a_prompted_walk_and_the_remotes_emergency_stop(graph):
+    robot = Robot(graph)
+    robot.wait_refusal("Unitree's own controller ('ai') is running")
+    robot.hold()
+    robot.press("A", until=lambda: graph.mode == "active")
+    walk = graph.client.reward("walk(vx=0.5)")
+    graph.wait(lambda: float(robot["x"]) > 1.5, "a walk")
+    assert float(robot["z"]) > 0.7
+    robot.press("X", until=lambda: graph.states(walk)[-1] == "done")
+    robot.press("Select", until=lambda: graph.mode == "fault")
+    graph.wait(lambda: robot["stiff"] == "False" and float(robot["z"]) < 0.4, "the collapse")
+    assert (robot["bad_commands"], robot["commands_before_release"]) == ("0", "0")
+
+
+def test_an_unfit_robot_will_not_arm_and_a_motor_fault_damps(graph):
+    robot = Robot(graph)
+    graph.call("g1/release")
+    for condition, reason in [
+        ({"hardware_type": 4}, "type is 4"),
+        ({"temperature": 95}, "95 C"),
+        ({"bad_crc": True}, "bad CRC"),
+    ]:
+        robot.wait_ready()
+        robot.set(**condition)
+        robot.wait_refusal(reason)
+        robot.set()
+    robot.hold()
+    robot.set(motor_fault=8)
+    graph.wait_mode("fault")
+    assert "left_knee_joint reports the motor fault" in graph.client.call("bfm/reset")[1]
+
+
+@pytest.mark.parametrize("event", ["policy_node freezes", "the bridge is stopped"])
+def test_the_bridge_damps_by_itself(graph, event):
+    robot = Robot(graph, "task_node:=false")
+    robot.hold()
+    graph.wait(lambda: robot["stiff"] == "True", "the hold")
+    name, number = ("policy_node", signal.SIGSTOP) if "freezes" in event else ("unitree_bridge", signal.SIGTERM)
+    os.kill(graph.child(name), number)
+    graph.wait(lambda: robot["stiff"] == "False", "damping")
+
+
+def test_a_dry_run_touches_nothing(graph):
+    robot = Robot(graph, "dry_run:=true", "autostart:=true", "task_node:=false")
+    graph.wait_mode("active")
+    assert not graph.client.call("g1/release")[0]
+    graph.client.spin(1.5)
+    assert (robot["commands"], robot["commands_before_release"], robot["message"]) == ("0", "0", "controller: ai")
+
+
+def test_the_standin_refuses_domain_0(graph):
+    assert graph.launch("g1_standin", "domain:=0").wait(60) == 2
+    assert "a real G1 listens on 0" in graph.log

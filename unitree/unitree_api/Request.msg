@@ -1,0 +1,4 @@
+# The parameter is JSON.
+RequestHeader header
+string parameter
+uint8[] binary

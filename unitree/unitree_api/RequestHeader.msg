@@ -1,0 +1,4 @@
+# The bridge sets only the identity.
+RequestIdentity identity
+RequestLease lease
+RequestPolicy policy

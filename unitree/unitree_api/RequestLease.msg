@@ -1,0 +1,2 @@
+# Not used here.
+int64 id

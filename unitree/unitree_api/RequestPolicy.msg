@@ -1,0 +1,3 @@
+# Not used here.
+int32 priority
+bool noreply

@@ -1,0 +1,4 @@
+# The data is JSON.
+ResponseHeader header
+string data
+int8[] binary

@@ -1,0 +1,3 @@
+# Ties a response to its request.
+RequestIdentity identity
+ResponseStatus status

@@ -1,0 +1,2 @@
+# 0 is success.
+int32 code

@@ -1,0 +1,6 @@
+# The quaternion is w, x, y, z.
+float32[4] quaternion
+float32[3] gyroscope
+float32[3] accelerometer
+float32[3] rpy
+int16 temperature

@@ -1,0 +1,8 @@
+# The motor applies tau + kp (q - measured q) + kd (dq - measured dq).
+uint8 mode
+float32 q
+float32 dq
+float32 tau
+float32 kp
+float32 kd
+uint32 reserve
