@@ -61,10 +61,10 @@ def test_a_killed_policy_trips_the_driver_in_time_and_its_successor_resumes_noth
 def test_a_dry_run_computes_commands_and_sends_none(graph):
     computed = graph.record(JointState, "bfm/dry_run_commands", 10)
     graph.launch("sim", "dry_run:=true", "task:=raise_arm")
-    graph.wait(lambda: computed and computed[-1].position and computed[-1].position[15] < -1, "the arm's target rise")
+    graph.wait(lambda: computed and computed[-1].position and computed[-1].position[15] < -1.8, "the arm's target rise")
     assert not graph.commands
     assert graph.height > 0.75
-    assert graph.joint("left_shoulder_pitch_joint") > -0.3
+    assert graph.joint("left_shoulder_pitch_joint") > -0.8  # it hangs limp from a slumped torso
 
 
 def test_two_robots_in_two_namespaces_leave_each_other_alone(graph, tmp_path_factory):
