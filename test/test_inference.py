@@ -33,7 +33,7 @@ def test_anchors_follow_their_definitions():
 def test_ols_takes_rank_deficient_features():
     phi = problem(1)[0].phi
     doubled = Features(np.hstack([phi, phi]))
-    np.testing.assert_allclose(doubled.scores(anchors.ols(doubled, phi[:, 0])), phi[:, 0], atol=1e-3)
+    np.testing.assert_allclose(doubled.phi @ anchors.ols(doubled, phi[:, 0]), phi[:, 0], atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,8 @@ def test_ties_empty_neither_set(reward, good):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_objective_and_gradient_agree_with_torch_autograd(seed):
+def test_objective_and_gradient_agree_with_torch_autograd(seed, monkeypatch):
+    monkeypatch.setattr(bls, "_BLOCK_BYTES", 96 * 10**seed)  # from one row in a block to all of them
     torch = pytest.importorskip("torch")
     features, reward = problem(seed)
     objective, rng = objective_of(features, reward), np.random.default_rng(seed)

@@ -8,6 +8,7 @@ so that the high-reward states G outscore the rest, N, while the scores stay nea
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import minimize
@@ -17,25 +18,28 @@ from bfm_ros.errors import PromptError
 from bfm_ros.inference.features import Features
 
 TARGET_COSINE, COSINE_TOLERANCE = 0.95, 0.002
+_BLOCK_BYTES = 2**20
 
 
 class Objective:
     def __init__(self, features: Features, good: Array, anchor: Array) -> None:
-        self.features, self.anchor, self._good = features, unit(anchor), np.flatnonzero(good)
+        self.features, self.anchor, self._good = features, unit(anchor), good
         self.scale = features.score_deviation(self.anchor)
         if not self.scale > 0:
             raise PromptError("the model's features cannot tell this task's good states from the rest")
 
+    @cached_property
+    def _good_phi(self) -> Array:
+        return self.features.phi[self._good]
+
     def __call__(self, z: Array, weight: float) -> tuple[float, Array]:
         """The objective and its gradient. The trust term is a d x d quadratic form, so it needs no pass over phi."""
-        scores = self.features.scores(z / self.scale)
-        good_loss, good_weights = _logsumexp(-scores[self._good])
-        scores[self._good] = -np.inf
-        rest_loss, weights = _logsumexp(scores)
-        weights[self._good] = -good_weights
+        scaled = (z / self.scale).astype(self.features.phi.dtype)
+        good_loss, good_mean = _logsumexp(self._good_phi, -scaled)
+        rest_loss, rest_mean = _logsumexp(self.features.phi, scaled, skip=self._good)
         pull = self.features.moment @ (z - self.anchor) / self.scale**2
         value = good_loss + rest_loss + weight * (z - self.anchor) @ pull
-        return float(value), self.features.weighted_sum(weights) / self.scale + 2 * weight * pull
+        return float(value), (rest_mean - good_mean) / self.scale + 2 * weight * pull
 
 
 Solver = Callable[[Objective, float, Array], Array]
@@ -101,9 +105,21 @@ def solve_for_cosine(objective: Objective, solver: Solver) -> tuple[Array, float
     return z, solved
 
 
-def _logsumexp(values: Array) -> tuple[float, Array]:
-    """log(sum(exp(values))), and its gradient."""
-    top = values.max()
-    terms = np.exp(values - top)
-    total = terms.sum(dtype=np.float64)
-    return float(top + np.log(total)), terms / values.dtype.type(total)
+def _logsumexp(phi: Array, z: Array, skip: Array | None = None) -> tuple[float, Array]:
+    """log(sum(exp(phi z))) over the rows that are not skipped, and its gradient.
+
+    Memory speed limits this, so each block of rows gives its scores and its part of the gradient while it is in cache.
+    """
+    rows, tops, totals, sums = max(1, _BLOCK_BYTES // phi[0].nbytes), [], [], []
+    for start in range(0, len(phi), rows):
+        block = phi[start : start + rows]
+        scores = block @ z
+        if skip is not None:
+            scores[skip[start : start + rows]] = -1e30
+        tops.append(scores.max())
+        terms = np.exp(np.maximum(scores - tops[-1], -50))  # smaller terms would be slow denormal numbers
+        totals.append(terms.sum())
+        sums.append(terms @ block)
+    shares = np.exp(np.array(tops, float) - max(tops))
+    total = shares @ np.array(totals, float)
+    return float(max(tops) + np.log(total)), shares @ np.array(sums, float) / total

@@ -17,15 +17,11 @@ class Features:
         self.moment: Array = np.sum([block.T @ block for block in blocks], 0) / len(phi)  # E[phi phi^T]
         self.eigenvalues, self.eigenvectors = np.linalg.eigh(self.moment)
 
-    def scores(self, z: Array) -> Array:
-        """phi . z for every state."""
-        return self.phi @ z.astype(self.phi.dtype)
-
     def weighted_sum(self, weights: Array) -> Array:
         # Tiny weights would be float32 denormals, which make the product many times slower.
         weights = np.where(np.abs(weights) < 1e-25, 0, weights).astype(self.phi.dtype)
         return (weights @ self.phi).astype(np.float64)
 
     def score_deviation(self, z: Array) -> float:
-        """The standard deviation of `scores(z)`."""
+        """The standard deviation of the scores phi . z."""
         return float(np.sqrt(max(z @ self.moment @ z - (self.mean @ z) ** 2, 0)))

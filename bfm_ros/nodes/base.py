@@ -23,6 +23,12 @@ SHARED_SENSOR = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)  
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 STATUS = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
+# By default every publisher and subscription adds QoS event handlers, and the executor visits each on every message.
+try:
+    from rclpy import event_handler as _events
+except ImportError:  # Humble's name for it
+    from rclpy import qos_event as _events
+
 _ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 P = TypeVar("P", bound=Parameters)
@@ -54,6 +60,14 @@ class BfmNode(Node, Generic[P]):
         self.clock = self.get_clock() if self.get_parameter("use_sim_time").value else self.steady
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_timer(1.0, self._publish_diagnostics, clock=self.steady)
+
+    def create_publisher(self, *args: Any, **options: Any) -> Any:
+        options.setdefault("event_callbacks", _events.PublisherEventCallbacks(use_default_callbacks=False))
+        return super().create_publisher(*args, **options)
+
+    def create_subscription(self, *args: Any, **options: Any) -> Any:
+        options.setdefault("event_callbacks", _events.SubscriptionEventCallbacks(use_default_callbacks=False))
+        return super().create_subscription(*args, **options)
 
     def now(self) -> float:
         """Seconds on the steady clock, or of simulated time with `use_sim_time`."""

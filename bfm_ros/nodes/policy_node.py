@@ -28,7 +28,7 @@ from bfm_ros.nodes.base import LATCHED, LATEST, SENSOR, SHARED_SENSOR, BfmNode, 
 from bfm_ros.nodes.parameters import PolicyParameters
 
 _SETTLE = 25  # ticks of valid state before autostart arms, in which the driver is heard and hears damping
-_WINDOW = 3000  # the latest active ticks, over which diagnostics give the tick's time
+_WINDOW = 3000  # the latest active ticks, over which diagnostics give the time from state to targets
 
 
 class PolicyNode(BfmNode[PolicyParameters]):
@@ -106,13 +106,14 @@ class PolicyNode(BfmNode[PolicyParameters]):
             time.sleep(0.02)
 
     def _tick(self) -> None:
-        start = time.perf_counter()
         if self._autostart:
             self._advance_autostart()
-        self._send(self._supervisor.step(self.now()))
-        self._rate.count()
+        start = time.perf_counter()
+        targets = self._supervisor.step(self.now())
         if self._supervisor.mode == "active":
             self._tick_times.append(time.perf_counter() - start)
+        self._send(targets)
+        self._rate.count()
         self._tell()
 
     def _advance_autostart(self) -> None:

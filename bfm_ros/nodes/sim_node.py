@@ -1,5 +1,6 @@
 """sim_node: a MuJoCo robot in real time, behind the same topics as a real robot's driver."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,16 @@ from bfm_ros.nodes.parameters import SimParameters
 from bfm_ros.sim.plant import Plant
 from bfm_ros.sim.viewer import Viewer
 
-_STATES_PER_TICK = 2  # messages cost more CPU than the physics does
-
 
 class SimNode(DriverNode[SimParameters]):
     def __init__(self) -> None:
         super().__init__("sim_node", SimParameters)
         settings, bundle = self.settings, Bundle(self.settings.model)
         self._plant = Plant(bundle, mjcf=settings.mjcf)
-        self._steps = max(1, round(1 / (_STATES_PER_TICK * bundle.manifest.control_rate * bundle.robot.timestep)))
-        self._period = self._steps * bundle.robot.timestep
+        # Each control period is stepped in two halves, so that a command takes effect half a period after its state.
+        self._period = 0.5 / bundle.manifest.control_rate
+        steps = round(2 * self._period / bundle.robot.timestep)
+        self._halves = itertools.cycle([(steps // 2, False), (steps - steps // 2, True)])
         self._mode, self._rng, self._rate = "damping", np.random.default_rng(0), RateMeter()
         self._viewer = Viewer(self._plant, settings.viewer_host, settings.viewer_port) if settings.viewer else None
         if self._viewer:
@@ -65,12 +66,15 @@ class SimNode(DriverNode[SimParameters]):
             self._plant.command(targets, self.watchdog.kp, self.watchdog.kd)
         if self._free:
             self._plant.set_gantry(held=False)
-        self._plant.advance(self._steps)
+        steps, completes_period = next(self._halves)
+        self._plant.advance(steps)
         if self._plant.diverged[0]:
             self.get_logger().error("the simulation diverged, and was reset")
             self._reset()
         self._rate.count()
-        self._publish()
+        # Messages cost more than the physics. A policy that follows our clock ticks just after each, and needs no more.
+        if completes_period or not self._sim_clock:
+            self._publish()
         self.report()
 
     def _publish(self) -> None:

@@ -46,8 +46,8 @@ class TaskNode(BfmNode[TaskParameters]):
             raise ConfigError(f"bad parameter task: {error}") from error
 
         self._ledger, self._heard = Ledger(engine.bundle.model_id, self._announce, self._send), time.monotonic()
-        # On a shared host, inference must yield to the control tick. On Linux, nice applies to one thread.
-        self._worker = ThreadPoolExecutor(1, initializer=os.nice, initargs=(5,))
+        os.nice(3)  # on a shared host, inference must yield to the control tick
+        self._worker = ThreadPoolExecutor(1)
         self._solving: tuple[Ticket, Future[Task]] | None = None
         self._waiting: tuple[Ticket, Reward | Goal] | None = None
         self._solved = self.create_guard_condition(self._on_solved)

@@ -22,6 +22,7 @@ class Quantities(Mapping[str, Array]):
         left = states.to_world(np.cross(robot.up_axis, robot.heading_axis))
         self._yaw = np.arctan2(forward[:, 1], forward[:, 0])
         velocity = self._unturn(states.base_lin_vel[:, None].copy())[:, 0]
+        self._values: dict[str, Array] = {}
         self._readers: dict[str, Callable[[], Array]] = {
             "base.vx": lambda: velocity[:, 0],
             "base.vy": lambda: velocity[:, 1],
@@ -47,7 +48,9 @@ class Quantities(Mapping[str, Array]):
         return self._unturn(positions)
 
     def __getitem__(self, name: str) -> Array:
-        return self._readers[name]()
+        if name not in self._values:
+            self._values[name] = np.ascontiguousarray(self._readers[name]())
+        return self._values[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._readers)

@@ -5,8 +5,8 @@ not chase the noise in z; for a goal, whose z is B(goal), it makes the best comm
 other is a small fee for stepping and for each number that leaves rest, so
 whatever a task does not care about stays there.
 
-The search alternates between moving single numbers and swapping whole arm poses for the dataset's. Its steps are fixed,
-so it exports as one ONNX graph.
+The search moves single numbers, tries whole arm poses from the dataset, and then refines. Its steps are fixed, so
+it exports as one ONNX graph.
 """
 
 import torch
@@ -19,7 +19,7 @@ from bfm_ros.train.world import as_tensor
 CAUTION = 0.5
 REST_FEE, REST_ZONE = 0.003, 0.1  # the fee, and the part of a number's range over which it builds up
 STEP_FEE = 0.015  # so that the robot does not step for next to nothing
-ARM_POSES = 256
+ARM_POSES = 192
 RADII = (0.3, 0.15, 0.07, 0.035)  # of the last rounds' moves, as parts of each number's range
 _GRID = torch.linspace(0.04, 0.96, 9)
 _OFFSETS = torch.tensor([-1.0, -0.4, 0.0, 0.4, 1.0])
@@ -47,14 +47,17 @@ class Actor(nn.Module):
         z = nn.functional.normalize(z, dim=1)
         guesses = self.typical + (z @ self.readout)[:, None] * torch.tensor([[0.6], [0.8], [1.0], [1.2]])
         command = self._best(torch.cat([self.rest + 0 * guesses[:, :1], guesses], 1), z)
-        for _ in range(2):
-            grid = self.low[:, None] + self.range[:, None] * _GRID - command[..., None]
-            command = self._move(command, torch.cat([grid, 0 * grid[..., :1]], 2), z)
-            for others, poses in self.arms:
-                command = self._best(torch.cat([command[:, None], command[:, None] * others + poses], 1), z)
+        command = self._sweep(command, z)
+        for others, poses in self.arms:
+            command = self._best(torch.cat([command[:, None], command[:, None] * others + poses], 1), z)
         for radius in RADII:
             command = self._move(command, radius * self.range[:, None] * _OFFSETS + 0 * command[..., None], z)
         return command
+
+    def _sweep(self, command: Tensor, z: Tensor) -> Tensor:
+        """Moves over each number's whole range."""
+        grid = self.low[:, None] + self.range[:, None] * _GRID - command[..., None]
+        return self._move(command, torch.cat([grid, 0 * grid[..., :1]], 2), z)
 
     def _move(self, command: Tensor, moves: Tensor, z: Tensor) -> Tensor:
         """Finds each number's best move, of (batch, numbers, moves) or back to rest, then makes as many as helps."""

@@ -15,6 +15,8 @@ FIELDS = ("joint_pos", "base_pos", "base_quat", "base_lin_vel", "base_ang_vel", 
 KINEMATICS = Kinematics(G1, MJCF)
 BASIS_SIZE, WIDTH = 16, 1.5  # for each quantity; the width is in units of their spacing
 
+_MIDDLE = (BASIS_SIZE - 1) / 2
+_HALF_POWERS = (torch.arange(BASIS_SIZE) - _MIDDLE) ** torch.arange(3)[:, None] / 2
 _LINKS = [
     KINEMATICS.link_names.index(G1.link_aliases[f"{side}_{part}"])
     for part in ("hand", "elbow")
@@ -60,7 +62,8 @@ class Encoder(nn.Module):
 
     def basis(self, mean: Tensor, variance: Tensor | None = None) -> Tensor:
         """The basis functions at `mean` (batch, quantities), or their expectation under a Gaussian there."""
-        spread = WIDTH**2 if variance is None else WIDTH**2 + variance[..., None]
-        offset = mean.clamp(-1, BASIS_SIZE)[..., None] - torch.arange(BASIS_SIZE, dtype=torch.float32)
-        exponent = (offset * offset * (-0.5 / spread)).clamp(min=-30)  # beyond that lie slow denormal numbers
-        return (exponent.exp() * (WIDTH**2 / spread) ** 0.5).flatten(1)
+        mean, spread = mean.clamp(-1, BASIS_SIZE) - _MIDDLE, WIDTH**2 + (0 * mean if variance is None else variance)
+        # The exponent is a quadratic in each function's centre, and one matrix product is much faster than broadcasting.
+        constant = (WIDTH**2 / spread).log() - mean * mean / spread
+        exponent = torch.stack([constant, 2 * mean / spread, -1 / spread], 2).reshape(-1, 3) @ _HALF_POWERS
+        return exponent.clamp(min=-30).exp().reshape(-1, len(IMPORTANCE) * BASIS_SIZE)  # below lie slow denormals

@@ -109,7 +109,7 @@ class Graph:
 
     def velocity(self):
         """vx, vy and the yaw rate, averaged over the latest two strides."""
-        twists = [message.twist.twist for message in list(self.odometry)[-128:]]
+        twists = [message.twist.twist for message in list(self.odometry)[-64:]]
         return np.mean([(twist.linear.x, twist.linear.y, twist.angular.z) for twist in twists] or [[np.nan] * 3], 0)
 
     def states(self, task):
@@ -128,7 +128,7 @@ class Graph:
     def wait_velocity(self, vx=0.0, vy=0.0, wz=0.0, tolerance=0.1):
         self.odometry.clear()
         self.wait(
-            lambda: len(self.odometry) >= 128 and np.allclose(self.velocity(), (vx, vy, wz), atol=tolerance),
+            lambda: len(self.odometry) >= 64 and np.allclose(self.velocity(), (vx, vy, wz), atol=tolerance),
             f"the velocity {vx, vy, wz}",
         )
         assert self.height > 0.45

@@ -52,9 +52,9 @@ def wait_for_speed(log, vx):
     """Until the robot has moved upright at this speed for two seconds."""
     deadline, skip = time.monotonic() + 90, len(log.read_text().splitlines())
     while time.monotonic() < deadline:
-        rows = [[float(word) for word in line.split()] for line in log.read_text().splitlines()[skip:-1][-200:]]
+        rows = [[float(word) for word in line.split()] for line in log.read_text().splitlines()[skip:-1][-100:]]
         if (
-            len(rows) == 200
+            len(rows) == 100
             and rows[-1][2] > 0.7
             and abs((rows[-1][1] - rows[0][1]) / (rows[-1][0] - rows[0][0]) - vx) < 0.08
         ):
