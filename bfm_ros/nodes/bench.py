@@ -69,15 +69,17 @@ class Bench:
         rng, client, start = np.random.default_rng(0), self.client, time.monotonic()
         others = (
             lambda: client.utility(f"vx * (power < {rng.uniform(60, 250):.0f})"),
-            lambda: client.cmd_vel(*rng.uniform(0.1, 0.4, 3), seconds=1),
+            lambda: client.cmd_vel(rng.uniform(0.1, 0.4), rng.uniform(-0.2, 0.2), rng.uniform(-0.4, 0.4), seconds=1),
             lambda: client.goal_pose(*rng.uniform(-2, 2, 3)),
             lambda: client.motion([joint], [1, 2], rng.uniform(-0.2, 0.2, (2, 1)).tolist()),
         )
         counts, early = {"prompts": 0, "bad_prompts": 0, "wrong_outcomes": 0}, dict[str, float]()
         while (done := (time.monotonic() - start) / 60 / minutes) < 1:
-            bad, kind = rng.random() < 0.25, rng.integers(3 * len(others))
+            bad, kind = rng.random() < 0.25, int(rng.integers(3 * len(others)))
             pool: Sequence[Any] = _BAD if bad else prompts
-            status = others[kind]() if kind < len(others) and not bad else self._send(pool[rng.integers(len(pool))])
+            status = (
+                others[kind]() if kind < len(others) and not bad else self._send(rng.choice(np.array(pool, object)))
+            )
             counts["prompts"] += 1
             counts["bad_prompts"] += bad
             counts["wrong_outcomes"] += status["state"] != ("refused" if bad else "running")

@@ -2,7 +2,7 @@
 
 import json
 import time
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pydantic
@@ -29,9 +29,9 @@ class Condition(Record):
     """What `standin/condition` sets, as JSON. Whatever it leaves out is healthy."""
 
     buttons: list[Button] = []
-    hardware_type: int = pydantic.Field(5, ge=0, le=255)
-    temperature: int = pydantic.Field(40, ge=0, le=1000)
-    motor_fault: int = pydantic.Field(0, ge=0, le=0xFFFFFFFF)
+    hardware_type: Annotated[int, pydantic.Field(ge=0, le=255)] = 5
+    temperature: Annotated[int, pydantic.Field(ge=0, le=1000)] = 40
+    motor_fault: Annotated[int, pydantic.Field(ge=0, le=0xFFFFFFFF)] = 0
     bad_crc: bool = False
 
 

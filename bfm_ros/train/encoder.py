@@ -63,7 +63,7 @@ class Encoder(nn.Module):
     def basis(self, mean: Tensor, variance: Tensor | None = None) -> Tensor:
         """The basis functions at `mean` (batch, quantities), or their expectation under a Gaussian there."""
         mean, spread = mean.clamp(-1, BASIS_SIZE) - _MIDDLE, WIDTH**2 + (0 * mean if variance is None else variance)
-        # The exponent is a quadratic in each function's centre, and one matrix product is much faster than broadcasting.
+        # The exponent is a quadratic in each function's centre, and a matrix product is much faster than broadcasting.
         constant = (WIDTH**2 / spread).log() - mean * mean / spread
         exponent = torch.stack([constant, 2 * mean / spread, -1 / spread], 2).reshape(-1, 3) @ _HALF_POWERS
         return exponent.clamp(min=-30).exp().reshape(-1, len(IMPORTANCE) * BASIS_SIZE)  # below lie slow denormals
