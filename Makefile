@@ -1,5 +1,5 @@
 # make sim ARGS='method:=ols'    launch arguments
-# make test EXTRAS=train         also install torch, and test training
+# make test EXTRAS=train         also install torch, and test training and importing
 # make setup RUNTIME=gpu         ONNX Runtime's CUDA build; remove .venv before you switch
 PYTHON ?= python3
 RUNTIME ?= cpu
@@ -8,7 +8,7 @@ ARGS ?=
 
 # A sourced ROS is used as it is. Without one, rclpy comes from PyPI.
 comma := ,
-ALL_EXTRAS := $(RUNTIME),viewer,test$(if $(ROS_DISTRO),,$(comma)kilted)$(if $(EXTRAS),$(comma)$(EXTRAS))
+ALL_EXTRAS := $(RUNTIME),viewer,pictures,test$(if $(ROS_DISTRO),,$(comma)kilted)$(if $(EXTRAS),$(comma)$(EXTRAS))
 BIN := .venv/bin
 STAMP := .venv/installed-$(subst $(comma),-,$(ALL_EXTRAS))
 

@@ -21,7 +21,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["bfm_ros*"]),
-    package_data={"bfm_ros": ["py.typed"], "bfm_ros.train": ["*.xml", "*.yaml"]},
+    package_data={"bfm_ros": ["py.typed"], "bfm_ros.train": ["*.xml", "*.yaml"], "bfm_ros.importers": ["*.yaml"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/bfm_ros"]),
         (SHARE, ["package.xml"]),
@@ -40,7 +40,8 @@ setup(
         "cpu": ["onnxruntime>=1.18"],
         "gpu": ["onnxruntime-gpu>=1.18", "onnx>=1.16"],
         "viewer": ["mjviser>=0.0.14"],
-        "train": ["torch==2.13.0", "onnx>=1.16"],
+        "pictures": ["imageio[ffmpeg]>=2.28", "matplotlib>=3.5", "pillow>=10.1"],
+        "train": ["torch==2.13.0", "onnx>=1.16", "h5py", "huggingface_hub", "safetensors"],  # and import
         "kilted": ["ros-rclpy==9.1.2", "ros-rmw-fastrtps-cpp==9.3.3", "ros-common-interfaces==5.5.1"],
         "jazzy": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
         "unitree": ["colcon-common-extensions", "empy<4", *(f"ros-jazzy-{name}" for name in MESSAGE_TOOLS)],

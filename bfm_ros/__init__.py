@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from bfm_ros.errors import BfmError, BundleError, ConfigError, PromptError
     from bfm_ros.inference.engine import Task, TaskEngine
     from bfm_ros.model.bundle import Bundle
+    from bfm_ros.robot.state import States
+    from bfm_ros.sim.rehearsal import Rehearsal
     from bfm_ros.sim.rollout import Rollout, rollout
     from bfm_ros.tasks.utility import Utility
 
@@ -16,7 +18,9 @@ __all__ = [
     "BundleError",
     "ConfigError",
     "PromptError",
+    "Rehearsal",
     "Rollout",
+    "States",
     "Task",
     "TaskEngine",
     "Utility",
@@ -28,6 +32,8 @@ _HOMES = {
     "model.bundle": ("Bundle",),
     "tasks.utility": ("Utility",),
     "inference.engine": ("Task", "TaskEngine"),
+    "robot.state": ("States",),
+    "sim.rehearsal": ("Rehearsal",),
     "sim.rollout": ("Rollout", "rollout"),
 }
 

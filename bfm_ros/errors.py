@@ -37,4 +37,8 @@ def suggest(name: str, valid: Iterable[str]) -> str:
 
 def explain(error: pydantic.ValidationError) -> str:
     """One line that names each bad key of a file."""
-    return "; ".join(f"{'.'.join(map(str, e['loc'])) or 'the top level'}: {e['msg']}" for e in error.errors())
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc'])) or 'the top level'}: {problem['msg']}"
+        + (f", not {problem['input']!r:.80}" if problem["type"] == "literal_error" else "")
+        for problem in error.errors()
+    )

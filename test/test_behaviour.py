@@ -11,19 +11,19 @@ from bfm_ros.model.networks import TaskGraph
 from bfm_ros.sim.endurance import count_falls
 from bfm_ros.sim.goals import score_goals
 from bfm_ros.sim.loop import ClosedLoop
-from bfm_ros.sim.scoring import read_suite, score, score_suite, settled
+from bfm_ros.sim.scoring import Suite, read_suite, score, score_suite, settled
 
 
 def mean(run, name):
     return run.quantities[name][settled(run)].mean()
 
 
-def test_the_default_suite_is_the_reference_one(shared):
-    assert read_suite() == json.loads((shared / "tasks.json").read_text())["tasks"]
+def test_the_default_suite_is_the_reference_one(bundle, shared):
+    assert read_suite(bundle).tasks == json.loads((shared / "tasks.json").read_text())["tasks"]
 
 
 def test_the_core_suite(engine):
-    result = score_suite(engine, read_suite())
+    result = score_suite(engine, read_suite(engine.bundle))
     assert result["mean"] >= 0.8
     assert min(result["tasks"].values()) >= 0.5
     assert result["falls"] == 0
@@ -78,7 +78,7 @@ def test_random_prompts_do_not_topple_it(engine):
 
 
 def test_a_fall_is_counted_and_scores_nothing(engine):
-    result = score_suite(engine, {"any": "above(base.vx, -0.2, 9)"}, seeds=1, delay=0.5)
+    result = score_suite(engine, Suite(tasks={"any": "above(base.vx, -0.2, 9)"}), seeds=1, delay=0.5)
     assert result["falls"] == 1
     assert result["mean"] < 0.3
 

@@ -16,7 +16,7 @@ from bfm_ros.inference.methods import Methods, infer_reward
 from bfm_ros.model.graph import Graph
 from bfm_ros.model.networks import Policy
 from bfm_ros.model.providers import CUDA
-from bfm_ros.sim.scoring import score_suite
+from bfm_ros.sim.scoring import Suite, score_suite
 
 
 @pytest.fixture(scope="module")
@@ -96,4 +96,4 @@ def test_a_gpu_infers_and_controls_as_the_cpu_does(bundle, engine, has_gpu, devi
     except ConfigError as error:
         pytest.skip(str(error))
     assert gpu.reward("walk").z @ engine.reward("walk").z > 0.999 * bundle.manifest.z_norm**2
-    assert score_suite(gpu, {"walk": "walk"}, seeds=1, device=device)["mean"] > 0.8
+    assert score_suite(gpu, Suite(tasks={"walk": "walk"}), seeds=1, device=device)["mean"] > 0.8

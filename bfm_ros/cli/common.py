@@ -2,12 +2,14 @@
 
 import importlib.util
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 from rich.console import Console
+from rich.progress import Progress
 from rich.table import Table
 
 from bfm_ros.errors import ConfigError
@@ -19,6 +21,11 @@ if TYPE_CHECKING:
 # Markup is off because prompts and file names are the user's text.
 console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+
+_EXTRAS = {
+    "train": ("torch", "onnx", "h5py", "huggingface_hub", "safetensors"),
+    "pictures": ("imageio", "imageio_ffmpeg", "matplotlib"),
+}
 
 ModelOption = Annotated[Path | None, typer.Option("--model", help="A bundle's folder; by default the shipped G1.")]
 MethodOption = Annotated[str | None, typer.Option("--method", help="By default bls@wr, and bls@b_g for goals.")]
@@ -45,6 +52,21 @@ def open_engine(model: Path | None, method: str | None, solver: str, device: str
 def require_ros() -> None:
     if importlib.util.find_spec("rclpy") is None:
         raise ConfigError("ROS 2 was not found: source your install, or install the `kilted` or `jazzy` extra")
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    if missing := [module for module in _EXTRAS[extra] if importlib.util.find_spec(module) is None]:
+        raise ConfigError(
+            f"{purpose} needs {missing[0]}: install this package's `{extra}` extra, or run `make setup EXTRAS={extra}`"
+        )
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
+    """Shows that work goes on, on a terminal. The function that it gives takes the part that is done."""
+    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
+        bar = progress.add_task(label, total=None)
+        yield lambda done: progress.update(bar, completed=done, total=1)
 
 
 def show_table(rows: Iterable[Iterable[Any]], *headers: str) -> None:

@@ -1,12 +1,10 @@
 """`bfm doctor`: checks an install and a running robot, and says how to mend what fails."""
 
 import importlib.util
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from bfm_ros.cli.common import DeviceOption, ModelOption, as_device, console, open_engine, require_ros
@@ -53,13 +51,7 @@ def _check_model(model: Path | None, device: str) -> Iterator[Finding]:
         OutcomeNetworks(bundle, as_device(device))
     yield "ok", "provider", f"every graph passes its probe check on {policy.provider}"
 
-    state, times = bundle.buffer[:1], []
-    context, memory = engine.reach(state).context[None], np.zeros((1, bundle.manifest.memory_size), np.float32)
-    for _ in range(100):
-        start = time.perf_counter()
-        policy(state, context, memory)
-        times.append(1000 * (time.perf_counter() - start))
-    took, period = np.median(times), 1000 / bundle.manifest.control_rate
+    took, period = 1000 * policy.seconds(engine.stand.context), 1000 / bundle.manifest.control_rate
     remedy = "" if took < period / 2 else "; try another --device, or a faster computer"
     yield "FAIL" if remedy else "ok", "policy", f"{took:.2f} ms of the {period:.0f} ms control period{remedy}"
 

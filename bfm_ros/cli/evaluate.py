@@ -49,7 +49,8 @@ def evaluate(
 
     if sum(map(bool, (tasks, goals, hours, velocities, places, utilities))) > 1:
         raise ConfigError("give only one of --tasks, --goals, --hours, --velocities, --places and --utilities")
-    suite, engine = read_suite(tasks), open_engine(model, method, solver, device, tasks_file)
+    engine = open_engine(model, method, solver, device, tasks_file)
+    suite = read_suite(engine.bundle, tasks)
     options: dict[str, Any] = {"device": as_device(device), "mjcf": mjcf, "delay": delay}
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
         bar = progress.add_task("simulating", total=hours or None)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bfm_ros.cli import doctor, evaluate, inspect, launch, live, offline, train
+from bfm_ros.cli import doctor, evaluate, importing, inspect, launch, live, offline, train
 from bfm_ros.cli.common import errors
 from bfm_ros.errors import BfmError, PromptError
 
@@ -26,6 +26,7 @@ app.command("eval")(evaluate.evaluate)
 app.command()(inspect.inspect)
 app.command()(doctor.doctor)
 app.command()(live.bench)
+app.command("import")(importing.import_model)
 app.command()(train.train)
 
 

@@ -1,14 +1,12 @@
 """`bfm train`: rebuilds the default model."""
 
-import importlib.util
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.progress import Progress, TextColumn
 
-from bfm_ros.cli.common import console, errors
-from bfm_ros.errors import ConfigError
+from bfm_ros.cli.common import console, errors, require_extra
 
 
 def train(
@@ -23,8 +21,7 @@ def train(
     tiny: Annotated[bool, typer.Option("--tiny", help="Run every stage for seconds, to check the install.")] = False,
 ) -> None:
     """Train the G1 model from nothing: the controller, rollouts, the encoder and the actor."""
-    if not all(map(importlib.util.find_spec, ("torch", "onnx"))):
-        raise ConfigError("training needs this package's `train` extra")
+    require_extra("train", "training")
     from bfm_ros.train.pipeline import FULL, TINY, run_pipeline
 
     recipe = TINY if tiny else FULL

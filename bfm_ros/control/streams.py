@@ -13,6 +13,7 @@ import numpy as np
 
 from bfm_ros.errors import PromptError
 from bfm_ros.inference.engine import Task, TaskEngine
+from bfm_ros.robot.state import States
 from bfm_ros.tasks.motion import motion_from_waypoints
 
 PERIOD = 0.05  # s between a stream's steps
@@ -76,6 +77,8 @@ class VelocityStream(Stream):
 
 
 class MotionStream(Stream):
+    """The goal is a pose at rest a moment ahead or, with the bundle's `tracking_window`, the next few moving states."""
+
     LEAD = 0.2  # s by which the goal runs ahead of the motion, for the robot's lag
     LINGER = 0.3  # s for which the last pose is held
 
@@ -87,9 +90,17 @@ class MotionStream(Stream):
         self._step(0.0, None)
 
     def _step(self, now: float, place: Place | None) -> End | None:
-        state = self._engine.bundle.kinematics.standing(self.motion.pose_at(self._elapsed + self.LEAD))
-        self.task = self._engine.reach(state, self.motion.warning)
+        self.task = self._engine.reach(self._ahead(), self.motion.warning)
         return End("the motion ended") if self._elapsed > self.motion.times[-1] + self.LINGER else None
+
+    def _ahead(self) -> States:
+        kinematics, manifest = self._engine.bundle.kinematics, self._engine.bundle.manifest
+        if not manifest.tracking_window:
+            return kinematics.standing(self.motion.pose_at(self._elapsed + self.LEAD))
+        times = self._elapsed + np.arange(manifest.tracking_window + 1) / manifest.control_rate
+        qpos = np.vstack([kinematics.standing(self.motion.pose_at(time)).qpos for time in times])
+        change = np.diff(qpos, axis=0) * manifest.control_rate
+        return States(qpos[1:], np.delete(change, 3, axis=1))  # the base stays upright, so its quaternion's rates are 0
 
 
 class PlaceStream(Stream):

@@ -1,4 +1,4 @@
-"""The closed-form task vectors, which are also where BLS starts. `b_g` is the encoder's output for a goal."""
+"""The closed-form task vectors, which are also where BLS starts."""
 
 import numpy as np
 from scipy.special import softmax
@@ -26,6 +26,16 @@ def psi_g(features: Features, reward: Array) -> Array:
     """The mean of phi over the high-reward states."""
     good = high_reward_states(reward)
     return features.weighted_sum(good / good.sum())
+
+
+def b_r(features: Features, reward: Array) -> Array:
+    """The sum of r phi, which is the forward-backward papers' own rule."""
+    return features.weighted_sum(reward)
+
+
+def b_g(goal_features: Array) -> Array:
+    """The mean of the features of one goal state, or of the coming states of a motion."""
+    return goal_features.mean(0, dtype=np.float64)
 
 
 def is_sparse(reward: Array) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bfm_ros.arrays import Array, unit
+from bfm_ros.inference.anchors import b_g
 from bfm_ros.inference.bls_graph import DeviceObjectives
 from bfm_ros.inference.features import Features
 from bfm_ros.inference.methods import Methods, infer_goal, infer_reward
@@ -58,10 +59,12 @@ class TaskEngine:
         if self.provider != CPU:  # two large products, which TensorRT would not speed up
             self.methods = replace(self.methods, objective=DeviceObjectives(self.features, "cuda"))
         self.quantities = Quantities(bundle.kinematics, bundle.buffer)
+        self.quantities.prepare()
         self._poses = self.quantities.link_positions.reshape(len(bundle.buffer), -1)
         self._pose_norms = np.einsum("ij,ij->i", self._poses, self._poses)
         self.velocity_range = velocity_range(self.quantities)
         self._standing = bundle.kinematics.standing(bundle.robot.column("default"))
+        self.stand = self._task(unit(np.array(bundle.manifest.stand)), "stand", "", time.perf_counter())
 
     def reward(self, expression: str) -> Task:
         """The task for an expression of the task language."""
@@ -93,10 +96,10 @@ class TaskEngine:
             expression, self.utility_language, np.load(self.bundle.path / OUTCOMES).astype(float), rest
         )
 
-    def reach(self, state: States, warning: str = "") -> Task:
-        """`b_g` of one state: quick enough to follow a moving goal."""
+    def reach(self, states: States, warning: str = "") -> Task:
+        """`b_g` of a state, or of a few in a row: quick enough to follow a moving goal."""
         start = time.perf_counter()
-        return self._task(unit(self._encoder(state)[0]), "b_g", warning, start)
+        return self._task(unit(b_g(self._encoder(states))), "b_g", warning, start)
 
     def check_reward(self, expression: str) -> Reward:
         return reward_from_expression(self.language.compile(expression), self.quantities)
@@ -116,7 +119,7 @@ class TaskEngine:
             method = self.methods.goal
             pose = Quantities(self.bundle.kinematics, prompt.state).link_positions.ravel()
             distance = self._pose_norms - 2 * (self._poses @ pose)  # squared, less a constant
-            z = infer_goal(self.features, self._encoder(prompt.state)[0], distance, self.methods)
+            z = infer_goal(self.features, self._encoder(prompt.state), distance, self.methods)
         return self._task(z, method, prompt.warning, start)
 
     def _task(self, z: Array, method: str, warning: str, start: float) -> Task:

@@ -10,8 +10,8 @@ from bfm_ros.errors import ConfigError, suggest
 from bfm_ros.inference import anchors, bls
 from bfm_ros.inference.features import Features
 
-_ANCHORS = {"ols": anchors.ols, "wr": anchors.wr, "psi_g": anchors.psi_g}
-REWARD_METHODS = (*_ANCHORS, *(f"bls@{name}" for name in _ANCHORS))
+_ANCHORS = {"ols": anchors.ols, "wr": anchors.wr, "psi_g": anchors.psi_g, "b_r": anchors.b_r}
+REWARD_METHODS = (*_ANCHORS, "bls@ols", "bls@wr", "bls@psi_g")
 GOAL_METHODS = ("b_g", "bls@b_g")
 SOLVERS: dict[str, bls.Solver] = {"fast": bls.solve_fast, "reference": bls.solve_reference}
 GOAL_NEIGHBOURS, GOAL_WEIGHT = 100, 20.0
@@ -50,7 +50,7 @@ def infer_reward(features: Features, reward: Array, methods: Methods, sparse_wei
 
 def infer_goal(features: Features, goal_features: Array, distance: Array, methods: Methods) -> Array:
     """`distance` orders the buffer's states by how far each is from the goal."""
-    anchor = goal_features.astype(np.float64)
+    anchor = anchors.b_g(goal_features)
     if methods.goal == "b_g":
         return unit(anchor)
     count = min(GOAL_NEIGHBOURS, len(distance) // 2)

@@ -1,5 +1,6 @@
 """Opening a model bundle: a folder with a manifest, ONNX graphs and a buffer of states."""
 
+import copy
 import hashlib
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import pydantic
 
+from bfm_ros.arrays import unit
 from bfm_ros.errors import BundleError, ConfigError, PromptError, explain
 from bfm_ros.files import read_json, share_dir
 from bfm_ros.model.graph import Graph
@@ -48,14 +50,21 @@ class Bundle:
     def buffer(self) -> States:
         """The states over which tasks are inferred."""
         with np.load(self.path / BUFFER) as arrays:
-            qpos, qvel = arrays["qpos"].astype(np.float32), arrays["qvel"].astype(np.float32)
-        qpos[:, 3:7] /= np.linalg.norm(qpos[:, 3:7], axis=1, keepdims=True)  # they may be stored as float16
-        return States(qpos, qvel)
+            states = States(*(arrays[name].astype(np.float32) for name in ("qpos", "qvel", "ctrl") if name in arrays))
+        states.base_quat[:] = unit(states.base_quat)  # they may be stored as float16
+        return states
 
     @cached_property
     def buffer_size(self) -> int:
         with np.load(self.path / BUFFER) as arrays:
             return len(arrays["qpos"])
+
+    def resampled(self, count: int, seed: int) -> "Bundle":
+        """The same model with at most `count` of its buffer's states."""
+        other = copy.copy(self)
+        other.buffer = self.buffer[np.random.default_rng(seed).permutation(self.buffer_size)[:count]]
+        other.buffer_size = len(other.buffer)
+        return other
 
     @property
     def gdsf(self) -> Gdsf:

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from bfm_ros.robot.spec import Record, RobotSpec
 
 FORMAT_VERSION = 1
-BUFFER, PROBES, OUTCOMES = "buffer.npz", "probes.npz", "outcomes.npy"
+BUFFER, PROBES, OUTCOMES, SUITE = "buffer.npz", "probes.npz", "outcomes.npy", "suite.json"
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # inside the bundle's own folder
 
@@ -55,6 +55,7 @@ class Manifest(Record):
     z_norm: PositiveFloat
     memory_size: NonNegativeInt
     sparse_lambda: NonNegativeFloat  # BLS's trust weight for rewards that take two values
+    tracking_window: PositiveInt | None = None  # control steps of a motion whose features are averaged; see MotionStream
     robot: RobotSpec
     graphs: Graphs
     tasks: dict[str, NamedTask]

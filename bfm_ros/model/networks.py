@@ -1,5 +1,7 @@
 """A bundle's graphs as functions of states and task vectors."""
 
+import timeit
+
 import numpy as np
 
 from bfm_ros.arrays import Array, unit
@@ -60,6 +62,12 @@ class Policy(_StateGraph):
     def __call__(self, states: States, context: Array, memory: Array) -> tuple[Array, Array]:
         outputs = self.run(states, context=context, memory=memory)
         return outputs["targets"], outputs.get("next_memory", memory)
+
+    def seconds(self, context: Array) -> float:
+        """How long one robot's step takes on this device: the lower quartile, which a busy moment does not change."""
+        state = self.bundle.kinematics.standing(self.bundle.robot.column("default"))
+        memory = np.zeros((1, self.bundle.manifest.memory_size), np.float32)
+        return float(np.quantile(timeit.repeat(lambda: self(state, context[None], memory), number=1, repeat=40), 0.25))
 
 
 class OutcomeNetworks:

@@ -46,6 +46,6 @@ def seal(folder: Path, probes: Mapping[str, Mapping[str, Array]], **fields: Any)
     """Writes each graph's probe inputs and outputs, and a manifest of `fields` that hashes every file."""
     arrays: dict[str, Any] = {f"{role}.{name}": x for role, ports in probes.items() for name, x in ports.items()}
     np.savez_compressed(folder / PROBES, **arrays)
-    files = {path.name: file_hash(path) for path in sorted(folder.iterdir())}
+    files = {path.name: file_hash(path) for path in sorted(folder.iterdir()) if path.name != "manifest.json"}
     manifest = Manifest(format_version=FORMAT_VERSION, files=files, **fields)
     (folder / "manifest.json").write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")

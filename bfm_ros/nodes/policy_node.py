@@ -28,6 +28,7 @@ from bfm_ros.nodes.base import LATCHED, LATEST, SENSOR, SHARED_SENSOR, BfmNode, 
 from bfm_ros.nodes.parameters import PolicyParameters
 
 _SETTLE = 25  # ticks of valid state before autostart arms, in which the driver is heard and hears damping
+_TOO_SLOW = 0.9  # of the period; messages need the rest
 _WINDOW = 3000  # the latest active ticks, over which diagnostics give the time from state to targets
 
 
@@ -45,6 +46,7 @@ class PolicyNode(BfmNode[PolicyParameters]):
         self._supervisor = supervisor = Supervisor(
             self._policy, self._readings, self._lease, settings.ramp_time, self._on_event
         )
+        self._check_speed(self._policy.seconds(stand), 1 / bundle.manifest.control_rate)
         self._autostart, self._last_event = settings.autostart, ""
         self._told: tuple[str, Report | None] = ("", None)
         self._tick_times: deque[float] = deque(maxlen=_WINDOW)
@@ -104,6 +106,17 @@ class PolicyNode(BfmNode[PolicyParameters]):
             self._send(None)
             self._tell()
             time.sleep(0.02)
+
+    def _check_speed(self, took: float, period: float) -> None:
+        finding = (
+            f"the policy takes {1000 * took:.3g} ms of its {1000 * period:.3g} ms period on {self._policy.provider}"
+        )
+        if took > _TOO_SLOW * period:
+            reason = f"the model cannot hold its rate: {finding}; choose another device, or a faster computer"
+            self._supervisor.set_alarm("speed", reason)
+            self.get_logger().error(reason)
+        elif took > period / 2:
+            self.get_logger().warning(f"{finding}, so other work on this computer may make it miss ticks")
 
     def _tick(self) -> None:
         if self._autostart:

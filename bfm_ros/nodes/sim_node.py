@@ -86,14 +86,14 @@ class SimNode(DriverNode[SimParameters]):
             stamp = self.get_clock().now().to_msg()
         joints = (states.joint_pos, states.joint_vel, self._plant.torque)
         imu = self.publish_state(stamp, joints, states.base_quat[0], states.base_ang_vel[0], accel=None)
-        if self._sim_clock:  # after the state, so that a tick which the clock sets off finds that state
-            self._sim_clock.publish(Clock(clock=stamp))
 
         odometry = Odometry(header=Header(stamp=stamp, frame_id="odom"), child_frame_id="base_link")
         pose, twist = odometry.pose.pose, odometry.twist.twist
         pose.position, pose.orientation = vector(states.base_pos[0], Point), imu.orientation
         twist.linear, twist.angular = vector(states.to_world(np.eye(3)) @ states.base_lin_vel[0]), imu.angular_velocity
         self._odometry.publish(odometry)
+        if self._sim_clock:  # after the state, so that a tick which the clock sets off finds that state
+            self._sim_clock.publish(Clock(clock=stamp))
 
     def _on_mode(self, message: String) -> None:
         self._mode = message.data

@@ -58,6 +58,7 @@ class RobotSpec(Record):
     link_aliases: dict[str, str]
     hardware_types: tuple[int, ...]  # the maker's codes for the machines that the model fits
     guards: Guards
+    extended_quantities: bool = False  # see `Quantities`; they cost 40 bytes for each link of each buffer state
 
     @cached_property
     def joint_names(self) -> list[str]:

@@ -30,6 +30,7 @@ def random_goal(bundle: Bundle, rng: np.random.Generator) -> dict[str, float]:
     robot, model, upper = bundle.robot, bundle.kinematics.model, upper_body(bundle)
     low, high = np.quantile(bundle.buffer.joint_pos[:4096, upper], [0.01, 0.99], axis=0)
     data, pose, depth = mujoco.MjData(model), robot.column("default"), rng.uniform(*_DEPTHS)
+    data.qpos[2] += 10  # clear of any floor
     for index, name in enumerate(robot.joint_names):
         pose[index] = next((depth * gain for part, gain in _SQUAT.items() if part in name), pose[index])
     for _ in range(100):

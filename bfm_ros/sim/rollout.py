@@ -50,11 +50,8 @@ def rollout(
         raise ConfigError(f"a rollout needs a seed for each task, but has {len(seeds)} for {len(tasks)}")
     runs = {}
     if contexts := {index: task.context for index, task in enumerate(tasks) if isinstance(task, Task)}:
-        loop, stacked = (
-            ClosedLoop(bundle, [seeds[i] for i in contexts], device, mjcf, delay),
-            np.stack([*contexts.values()]),
-        )
-        runs = dict(zip(contexts, record(bundle, loop, seconds, lambda _: stacked), strict=True))
+        loop = ClosedLoop(bundle, [seeds[index] for index in contexts], device, mjcf, delay)
+        runs = dict(zip(contexts, hold(bundle, loop, seconds, np.stack([*contexts.values()])), strict=True))
     for index, task in enumerate(tasks):
         if isinstance(task, Utility):
             loop = ClosedLoop(bundle, [seeds[index]], device, mjcf, delay)
@@ -71,10 +68,14 @@ def record(
     steps = []
     for step in range(round(seconds * rate)):
         loop.step(task_at(step / rate))
-        steps.append((loop.states.qpos, loop.states.qvel, loop.power, loop.fallen.copy()))
-    qpos, qvel, power, fallen = (np.stack(column, 1) for column in zip(*steps, strict=True))
-    time, runs = np.arange(1, len(steps) + 1) / rate, map(States, qpos, qvel)
+        steps.append((loop.states.qpos, loop.states.qvel, loop.states.ctrl, loop.power, loop.fallen.copy()))
+    qpos, qvel, ctrl, power, fallen = (np.stack(column, 1) for column in zip(*steps, strict=True))
+    time, runs = np.arange(1, len(steps) + 1) / rate, map(States, qpos, qvel, ctrl)
     return [Rollout(time, run, Quantities(bundle.kinematics, run), power[i], fallen[i]) for i, run in enumerate(runs)]
+
+
+def hold(bundle: Bundle, loop: ClosedLoop, seconds: float, contexts: Array) -> list[Rollout]:
+    return record(bundle, loop, seconds, lambda _: contexts)
 
 
 def pursue(bundle: Bundle, loop: ClosedLoop, seconds: float, pursuit: Pursuit) -> Rollout:

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +23,7 @@ MAX_NUMBER = 1e30
 Term = Callable[[Mapping[str, Array]], Array]
 Scope = Mapping[str, Callable[[], Term]]  # an argument compiles at each use, so that MAX_TERMS bounds the work
 
+_HYPHENATED = re.compile(r"(?<![\w.])[a-z]\w*(?:-+[\w.]+)+")
 _OPERATORS: dict[type, Callable[..., Array]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -61,7 +63,10 @@ class _Constant:
 
 
 class Language:
-    """The language over one robot's quantities and named tasks. Names match in any letter case."""
+    """The language over one robot's quantities and named tasks. Names match in any letter case.
+
+    A bundle may keep a published benchmark's names, such as `move-ego-0-2`. Those tasks take no arguments.
+    """
 
     def __init__(self, quantities: Iterable[str], tasks: Mapping[str, NamedTask]) -> None:
         self.quantities = {name.lower(): name for name in quantities}
@@ -69,9 +74,13 @@ class Language:
 
     def compile(self, text: str, max_terms: int = MAX_TERMS) -> Expression:
         text, compiler = syntax.tidy(text), _Compiler(self, max_terms)
+        text = _HYPHENATED.sub(self._spell_out, text)
         with np.errstate(all="ignore"):
             term = compiler.visit(syntax.parse(text), {}, depth=0)
         return Expression(tuple(compiler.reads), compiler.calls, term)
+
+    def _spell_out(self, name: re.Match[str]) -> str:
+        return f"({syntax.tidy(self.tasks[name[0]].reward)})" if name[0] in self.tasks else name[0]
 
 
 class _Compiler:

@@ -17,6 +17,7 @@ PARTLY_REACHABLE = 0.5  # and one whose best is lower than this gets a warning
 class Reward:
     values: Array
     warning: str = ""
+    expression: Expression | None = None  # which can score other states too; labels have none
 
 
 def reward_from_expression(expression: Expression, buffer: Mapping[str, Array]) -> Reward:
@@ -31,7 +32,7 @@ def reward_from_expression(expression: Expression, buffer: Mapping[str, Array]) 
         reward = _normalise(expression(buffer))
     except _Unreachable as error:
         raise PromptError(f"{error}{coverage()}") from None
-    return Reward(reward.values, reward.warning + coverage()) if reward.warning else reward
+    return Reward(reward.values, reward.warning and reward.warning + coverage(), expression)
 
 
 def reward_from_labels(labels: Array, buffer_size: int) -> Reward:

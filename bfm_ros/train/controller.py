@@ -10,6 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from bfm_ros.importers.bodies import gravity_direction
 from bfm_ros.train import commands, gait
 from bfm_ros.train.g1 import DT, G1, LEGS, UPPER
 from bfm_ros.train.mirror import joint_mirror, mirrored_mlp, signs
@@ -58,11 +59,6 @@ class Thought(NamedTuple):
     observation: Tensor
     nominal: Tensor  # the targets without the network's residual
     memory: Memory
-
-
-def gravity_direction(quat: Tensor) -> Tensor:
-    w, x, y, z = quat.unbind(1)
-    return torch.stack([2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1], 1)
 
 
 class Controller(nn.Module):

@@ -1,7 +1,6 @@
 """The trained networks to a bundle."""
 
 import shutil
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from bfm_ros.arrays import Array, unit
+from bfm_ros.importers.graphs import export_graph
 from bfm_ros.inference.gdsf import SAMPLES
 from bfm_ros.model import manifest
 from bfm_ros.model.writer import seal, staged
@@ -26,7 +26,6 @@ from bfm_ros.train.outcome_data import TICKS, read_state
 from bfm_ros.train.world import as_tensor
 
 SPARSE_LAMBDA = 10.0
-_OPSET = 17  # ONNX Runtime has read it since 1.13
 _POLICY_OUTPUTS, _GAUSSIAN = ["targets", "next_memory"], ["mean", "std"]
 
 
@@ -91,7 +90,7 @@ def export_bundle(
         graphs[role] = _Graph(functions[role], controller, gdsf), state | extra, outputs
 
     with staged(out) as folder:
-        probes = {role: _export(*graph, folder / f"{role}.onnx") for role, graph in graphs.items()}
+        probes = {role: export_graph(*graph, folder / f"{role}.onnx") for role, graph in graphs.items()}
         shutil.copyfile(MJCF, folder / G1.mjcf)
         qpos, qvel, ctrl = (x.astype(np.float16) for x in (data.states.qpos, data.states.qvel, data.targets))
         np.savez_compressed(folder / manifest.BUFFER, qpos=qpos, qvel=qvel, ctrl=ctrl)
@@ -121,24 +120,3 @@ def export_bundle(
             ),
             stand=stand[0].tolist(),
         )
-
-
-def _export(module: nn.Module, inputs: dict[str, Array], outputs: list[str], path: Path) -> dict[str, Array]:
-    """Writes a graph whose first dimensions are the batch. Returns its inputs and outputs for these inputs."""
-    tensors, names = tuple(map(as_tensor, inputs.values())), [*inputs, *outputs]
-    axes = {0: "batch", 1: "candidates"} if "outcomes" in inputs else {0: "batch"}
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but its successor needs a newer opset
-        torch.onnx.export(
-            module,
-            tensors,
-            path,
-            input_names=[*inputs],
-            output_names=outputs,
-            dynamic_axes={name: axes if name in ("outcomes", *outputs) else {0: "batch"} for name in names},
-            opset_version=_OPSET,
-            dynamo=False,
-        )
-    results = module(*tensors)
-    values = (*tensors, *(results if isinstance(results, tuple) else [results]))
-    return {name: value.numpy() for name, value in zip(names, values, strict=True)}

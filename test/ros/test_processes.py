@@ -45,6 +45,7 @@ def test_a_killed_policy_trips_the_driver_in_time_and_its_successor_resumes_noth
     graph.params.write_text("/**:\n  ros__parameters:\n    ramp_time: 0.3\n    command_timeout: 0.5\n")
     nodes = start_all(graph)
     walk = graph.client.reward("walk")
+    graph.wait(lambda: graph.states(walk)[-1] == "running", "the task run")
     nodes["policy_node"].kill()
     graph.wait(lambda: graph.driver and "no command arrived for 500 ms" in graph.driver[-1].message, "the driver trip")
     graph.wait(lambda: graph.height < 0.4, "the collapse")
@@ -153,3 +154,10 @@ def test_the_viewer_serves_its_page(graph):
         f"http://127.0.0.1:{port}", timeout=30
     ) as page:
         assert b"<html" in page.read().lower()
+
+
+def test_a_model_that_cannot_hold_its_rate_will_not_arm(graph, edit_manifest):
+    graph.start("policy_node", model=edit_manifest(lambda manifest: manifest.update(control_rate=1e5)), dry_run=True)
+    success, message = graph.client.call("bfm/arm")
+    assert not success
+    assert "cannot hold its rate" in message
