@@ -34,7 +34,9 @@ def write_character(path: Path, offsets: np.ndarray | None = None) -> Path:
         joints = "<freejoint/>" if name == "Pelvis" else ""
         for letter, axis in zip("xyz", ("1 0 0", "0 1 0", "0 0 1"), strict=True) if not joints else ():
             joints += f'<joint name="{name}_{letter}" axis="{axis}" range="-60 90" damping="5" armature="0.01"/>'
-            servos.append(f'<position name="{name}_{letter}" joint="{name}_{letter}" kp="60" kv="2" forcerange="-99 99"/>')
+            servos.append(
+                f'<position name="{name}_{letter}" joint="{name}_{letter}" kp="60" kv="2" forcerange="-99 99"/>'
+            )
         geom = '<geom size="0.05" mass="2" conaffinity="0"/>'
         return f'<body name="{name}" pos="{place}">{joints}{geom}{"".join(map(body, children[name]))}</body>'
 

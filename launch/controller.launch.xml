@@ -7,6 +7,7 @@
   <arg name="tasks_file" default="$(find-pkg-share bfm_ros)/config/tasks.yaml" description="Your own named tasks."/>
   <arg name="device" default="auto" description="auto, cpu, cuda or tensorrt."/>
   <arg name="method" default="bls@wr" description="The inference method."/>
+  <arg name="rehearse" default="false" description="Try each reward and goal in MuJoCo before the robot runs it."/>
   <arg name="task" default="" description="A first prompt. Without one the robot stands."/>
   <arg name="autostart" default="false" description="Arm and start once the state is valid."/>
   <arg name="use_sim_time" default="false" description="Follow the driver's clock topic."/>
@@ -21,6 +22,7 @@
     <param name="model" value="$(var model)" type="str"/>
     <param name="device" value="$(var device)" type="str"/>
     <param name="method" value="$(var method)" type="str"/>
+    <param name="rehearse" value="$(var rehearse)" type="bool"/>
     <param name="task" value="$(var task)" type="str"/>
     <param name="tasks_file" value="$(var tasks_file)" type="str"/>
     <param name="use_sim_time" value="$(var use_sim_time)" type="bool"/>

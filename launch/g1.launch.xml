@@ -1,6 +1,8 @@
 <?xml version="1.0"?>
 <!-- A real Unitree G1. Read docs/g1.md first. It also takes every argument of controller.launch.xml. -->
 <launch>
+  <arg name="rehearse" default="true" description="Try each reward and goal in MuJoCo before the robot runs it."/>
+
   <include file="$(find-pkg-share bfm_ros)/launch/controller.launch.xml"/>
 
   <node pkg="bfm_ros" exec="unitree_bridge" namespace="$(var namespace)" output="screen">

@@ -1,7 +1,9 @@
 """Options and output that the commands share. Heavy imports wait until a command needs them."""
 
+import ctypes.util
 import importlib.util
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +19,7 @@ from bfm_ros.errors import ConfigError
 if TYPE_CHECKING:
     from bfm_ros.inference.engine import TaskEngine
     from bfm_ros.model.providers import Device
+    from bfm_ros.sim.scoring import Solve
 
 # Markup is off because prompts and file names are the user's text.
 console = Console(markup=False, highlight=False, emoji=False)
@@ -26,6 +29,7 @@ _EXTRAS = {
     "train": ("torch", "onnx", "h5py", "huggingface_hub", "safetensors"),
     "pictures": ("imageio", "imageio_ffmpeg", "matplotlib"),
 }
+PLOTS = (".png", ".svg", ".pdf")
 
 ModelOption = Annotated[Path | None, typer.Option("--model", help="A bundle's folder; by default the shipped G1.")]
 MethodOption = Annotated[str | None, typer.Option("--method", help="By default bls@wr, and bls@b_g for goals.")]
@@ -36,6 +40,7 @@ TasksFileOption = Annotated[
 ]
 MjcfOption = Annotated[Path | None, typer.Option("--mjcf", help="Simulate another model with the same joint names.")]
 DelayOption = Annotated[float, typer.Option("--delay", help="Seconds that commands take to reach the servos.")]
+RehearseOption = Annotated[bool, typer.Option("--rehearse", help="Try several task vectors in MuJoCo first.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -47,6 +52,29 @@ def open_engine(model: Path | None, method: str | None, solver: str, device: str
     from bfm_ros import Bundle, TaskEngine
 
     return TaskEngine(Bundle(model), method=method, solver=solver, device=as_device(device), tasks_file=tasks)
+
+
+def choose_solve(engine: "TaskEngine", rehearse: bool) -> "Solve":
+    from bfm_ros import Rehearsal
+
+    return Rehearsal(engine).solve if rehearse else engine.solve
+
+
+def require_picture(path: Path | None, option: str, *suffixes: str) -> None:
+    """Checks, before the work that it would show, that a picture can be written."""
+    if path is None:
+        return
+    require_extra("pictures", option)
+    if path.suffix.lower() not in suffixes:
+        raise ConfigError(f"{option} takes a file that ends in {' or '.join(suffixes)}, not {path}")
+    if not path.parent.is_dir():
+        raise ConfigError(f"{option} cannot write {path}: there is no folder {path.parent}")
+
+
+def render_without_display() -> None:
+    """Call it before MuJoCo is imported, which is when that reads the setting."""
+    if os.environ.setdefault("MUJOCO_GL", "osmesa") == "osmesa" and not ctypes.util.find_library("OSMesa"):
+        raise ConfigError("rendering needs OSMesa (apt install libosmesa6), or MUJOCO_GL=egl on a machine with a GPU")
 
 
 def require_ros() -> None:

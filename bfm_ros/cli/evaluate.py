@@ -1,24 +1,30 @@
 """`bfm eval`: the model's figures in MuJoCo."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
-from rich.progress import Progress
 
 from bfm_ros.cli.common import (
+    PLOTS,
     DelayOption,
     DeviceOption,
     JsonOption,
     MethodOption,
     MjcfOption,
     ModelOption,
+    RehearseOption,
     SolverOption,
     TasksFileOption,
     as_device,
-    errors,
+    choose_solve,
     open_engine,
+    progress_bar,
+    require_picture,
     show,
+    show_table,
 )
 from bfm_ros.errors import ConfigError
 
@@ -30,6 +36,11 @@ def evaluate(
     velocities: Annotated[int, typer.Option(min=0, max=1000, help="Instead, track this many random velocities.")] = 0,
     places: Annotated[int, typer.Option(min=0, max=1000, help="Instead, walk to this many random places.")] = 0,
     utilities: Annotated[bool, typer.Option("--utilities", help="Instead, measure GDSF and its ablations.")] = False,
+    compare: Annotated[bool, typer.Option("--compare", help="Compare all methods, on rewards and goals.")] = False,
+    seeds: Annotated[int, typer.Option(min=2, max=100, help="How many seeds --compare uses.")] = 5,
+    search: Annotated[int, typer.Option(min=0, max=100, help="Rounds of --compare's search; 0 skips it.")] = 12,
+    plot: Annotated[Path | None, typer.Option(help="Plot what --compare finds.")] = None,
+    rehearse: RehearseOption = False,
     seed: Annotated[int, typer.Option(min=0, help="Of whatever is random.")] = 0,
     mjcf: MjcfOption = None,
     delay: DelayOption = 0.0,
@@ -41,26 +52,46 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a suite of rewards in MuJoCo."""
+    from bfm_ros import TaskEngine
+    from bfm_ros.benchmarks.comparison import compare_methods
     from bfm_ros.sim.endurance import count_falls
     from bfm_ros.sim.goals import score_goals
     from bfm_ros.sim.navigation import score_places, score_velocities
     from bfm_ros.sim.scoring import read_suite, score_suite
     from bfm_ros.sim.utilities import score_utilities
 
-    if sum(map(bool, (tasks, goals, hours, velocities, places, utilities))) > 1:
-        raise ConfigError("give only one of --tasks, --goals, --hours, --velocities, --places and --utilities")
+    if sum(map(bool, (tasks or compare, goals, hours, velocities, places, utilities))) > 1:
+        raise ConfigError(
+            "give only one of --tasks or --compare, --goals, --hours, --velocities, --places, --utilities"
+        )
+    if rehearse and (compare or hours or velocities or places or utilities):
+        raise ConfigError("--rehearse goes with a suite or with --goals")
+    if plot and not compare:
+        raise ConfigError("--plot goes with --compare")
+    require_picture(plot, "--plot", *PLOTS)
     engine = open_engine(model, method, solver, device, tasks_file)
     suite = read_suite(engine.bundle, tasks)
     options: dict[str, Any] = {"device": as_device(device), "mjcf": mjcf, "delay": delay}
-    with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
-        bar = progress.add_task("simulating", total=hours or None)
-        if hours:
-            result = count_falls(engine, hours, seed, lambda done: progress.update(bar, completed=done), **options)
+    with progress_bar("simulating") as progress:
+        if compare:
+            make_engine = partial(TaskEngine, method=method, solver=solver, device=engine.device, tasks_file=tasks_file)
+            result: Any = compare_methods(engine, make_engine, suite, seeds, search, progress, **options)
+        elif hours:
+            result = count_falls(engine, hours, seed, lambda done: progress(done / hours), **options)
         elif utilities:
             result = score_utilities(engine, seed, **options)
-        elif count := goals or velocities or places:
-            measure = score_goals if goals else score_velocities if velocities else score_places
-            result = measure(engine, count, seed, **options)
+        elif count := velocities or places:
+            result = (score_velocities if velocities else score_places)(engine, count, seed, **options)
+        elif goals:
+            result = score_goals(engine, goals, seed, choose_solve(engine, rehearse), **options)
         else:
-            result = score_suite(engine, suite, **options)
-    show(result, as_json)
+            result = score_suite(engine, suite, solve=choose_solve(engine, rehearse), **options)
+    if compare and not as_json:
+        rows = [(trial, name, values) for trial, methods in result.items() for name, values in methods.items()]
+        show_table(((*row, np.mean(x), np.std(x, ddof=1)) for *row, x in rows), "tasks", "method", "mean", "deviation")
+    else:
+        show(result, as_json)
+    if plot:
+        from bfm_ros.cli.plots import plot_comparison
+
+        plot_comparison(plot, result)

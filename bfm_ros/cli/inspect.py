@@ -49,8 +49,9 @@ def _describe(bundle: "Bundle", tasks_file: Path | None) -> None:
         (key, info[key]) for key in ("name", "model_id", "robot", "license", "control_rate", "z_dim", "buffer_size")
     )
     for title, language in zip(("named task", "named utility"), languages, strict=True):
-        console.print()
-        show_table(((f"{name}{signature(task)}", task.doc) for name, task in language.tasks.items()), title, "")
+        if language.tasks:
+            console.print()
+            show_table(((f"{name}{signature(task)}", task.doc) for name, task in language.tasks.items()), title, "")
     console.print()
     quantities, aliases = Quantities(bundle.kinematics, bundle.buffer), bundle.robot.link_aliases
     names = [name for name in quantities if name.split(".")[0] in ("base", *aliases) or name.endswith(".pos")]

@@ -8,7 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import numpy as np
 import typer
 
-from bfm_ros.cli.common import DeviceOption, JsonOption, ModelOption, console, open_engine, require_ros, show
+from bfm_ros.cli.common import (
+    DeviceOption,
+    JsonOption,
+    ModelOption,
+    RehearseOption,
+    as_device,
+    console,
+    open_engine,
+    progress_bar,
+    require_extra,
+    require_ros,
+    show,
+)
 from bfm_ros.cli.launch import running
 from bfm_ros.cli.prompt import (
     ExpressionArgument,
@@ -20,7 +32,7 @@ from bfm_ros.cli.prompt import (
     VelocityOption,
     read_prompt,
 )
-from bfm_ros.errors import PromptError
+from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.nodes.isolation import isolate
 
 if TYPE_CHECKING:
@@ -104,11 +116,26 @@ def bench(
     bridge: Annotated[
         bool, typer.Option("--bridge", help="Instead, measure the bridge against the stand-in G1.")
     ] = False,
+    speed: Annotated[bool, typer.Option("--speed", help="Instead, time each job beside its baseline.")] = False,
+    rehearse: RehearseOption = False,
     model: ModelOption = None,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Start the simulation, and measure prompt latency, command rate, tick time and memory."""
+    if speed + bridge + bool(soak) > 1:
+        raise ConfigError("give only one of --speed, --bridge and --soak")
+    if speed:
+        if model or rehearse:
+            raise ConfigError("--speed measures the default model, and takes neither --model nor --rehearse")
+        require_extra("train", "--speed")
+        from bfm_ros.benchmarks.speed import measure_speed
+
+        with progress_bar("timing"):
+            figures = measure_speed(as_device(device))
+        show(figures, as_json)
+        return
+
     from bfm_ros.sim.endurance import random_reward
     from bfm_ros.sim.goals import random_goal, upper_body
 
@@ -122,6 +149,7 @@ def bench(
 
     namespace = f"bench_{uuid.uuid4().hex[:8]}"
     arguments = [f"namespace:={namespace}", f"model:={engine.bundle.path}", f"device:={device}", "viewer:=false"]
+    arguments.append(f"rehearse:={str(rehearse).lower()}")
     if bridge:
         isolate(os.environ)
         arguments += [f"domain:={os.environ['ROS_DOMAIN_ID']}", "autostart:=true"]

@@ -1,20 +1,26 @@
 """The commands that infer and simulate one prompt without ROS: `infer` and `rollout`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bfm_ros.cli.common import (
+    PLOTS,
     DelayOption,
     DeviceOption,
     JsonOption,
     MethodOption,
     MjcfOption,
     ModelOption,
+    RehearseOption,
     SolverOption,
     TasksFileOption,
     as_device,
+    choose_solve,
     open_engine,
+    render_without_display,
+    require_picture,
     show,
 )
 from bfm_ros.cli.prompt import (
@@ -28,19 +34,19 @@ from bfm_ros.cli.prompt import (
     VelocityOption,
     read_prompt,
 )
+from bfm_ros.errors import ConfigError
 
 if TYPE_CHECKING:
     from bfm_ros.control.ledger import Job
     from bfm_ros.inference.engine import TaskEngine
 
 
-def _job(engine: "TaskEngine", prompt: Prompt) -> "Job":
+def _job(engine: "TaskEngine", prompt: Prompt, rehearse: bool) -> "Job":
     from bfm_ros.control.streams import MotionStream, Place, PlaceStream
 
+    if prompt.kind in ("reward", "goal", "labels"):
+        return choose_solve(engine, rehearse)(getattr(engine, f"check_{prompt.kind}")(*prompt.arguments))
     makers: dict[str, Any] = {
-        "reward": engine.reward,
-        "goal": lambda *pose: engine.solve(engine.check_goal(*pose)),
-        "labels": engine.labels,
         "utility": engine.utility,
         "cmd_vel": engine.velocity,
         "goal_pose": lambda *goal: PlaceStream(engine, Place(*goal), Place(0, 0, 0)),
@@ -49,11 +55,27 @@ def _job(engine: "TaskEngine", prompt: Prompt) -> "Job":
     return makers[prompt.kind](*prompt.arguments)
 
 
+def _caption(prompt: Prompt) -> str:
+    if prompt.kind in ("reward", "utility"):
+        return str(prompt.arguments[0])
+    if prompt.kind == "goal":
+        return ", ".join(f"{name}={angle:g}" for name, angle in zip(*prompt.arguments, strict=True))
+    numbers = " ".join(f"{value:g}" for value in prompt.arguments) if prompt.kind in ("cmd_vel", "goal_pose") else ""
+    return f"{prompt.kind} {numbers}".strip()
+
+
+def _provenance(task: Any) -> dict[str, Any]:
+    predicted = getattr(task, "predicted_score", None)  # a utility has none
+    return {"method": task.method} | ({} if predicted is None else {"predicted_score": predicted})
+
+
 def infer(
     expression: ExpressionArgument = None,
     goal: GoalOption = None,
     labels: LabelsOption = None,
     cmd_vel: VelocityOption = None,
+    rehearse: RehearseOption = False,
+    plot: Annotated[Path | None, typer.Option(help="Plot the true reward against the reconstructed one.")] = None,
     model: ModelOption = None,
     method: MethodOption = None,
     solver: SolverOption = "fast",
@@ -63,9 +85,16 @@ def infer(
 ) -> None:
     """Infer a task vector. With --json, print it too."""
     prompt = read_prompt(reward=expression, goal=goal, labels=labels, cmd_vel=cmd_vel)
+    require_picture(plot, "--plot", *PLOTS)
+    if plot and prompt.kind not in ("reward", "labels"):
+        raise ConfigError("--plot needs a reward or labels")
     engine = open_engine(model, method, solver, device, tasks_file)
-    task: Any = _job(engine, prompt)
-    result = {"model_id": engine.bundle.model_id, "provider": engine.provider, "method": task.method}
+    task: Any = _job(engine, prompt, rehearse)
+    if plot:
+        from bfm_ros.cli.plots import plot_reconstruction
+
+        plot_reconstruction(plot, engine, getattr(engine, f"check_{prompt.kind}")(*prompt.arguments), _caption(prompt))
+    result = {"model_id": engine.bundle.model_id, "provider": engine.provider, **_provenance(task)}
     show({**result, "inference_ms": task.seconds * 1000, "warning": task.warning, "z": task.z.tolist()}, as_json)
 
 
@@ -79,6 +108,8 @@ def rollout(
     motion: MotionOption = None,
     seconds: Annotated[float, typer.Option(help="How long to run.")] = 6.0,
     seed: Annotated[int, typer.Option(min=0)] = 0,
+    rehearse: RehearseOption = False,
+    video: Annotated[Path | None, typer.Option(help="Write a .gif or an .mp4, captioned with the prompt.")] = None,
     mjcf: MjcfOption = None,
     delay: DelayOption = 0.0,
     model: ModelOption = None,
@@ -89,6 +120,9 @@ def rollout(
     as_json: JsonOption = False,
 ) -> None:
     """Infer a task and run it in MuJoCo. Prints the mean of each quantity once the robot has settled."""
+    require_picture(video, "--video", ".gif", ".mp4")
+    if video:
+        render_without_display()
     from bfm_ros.control.streams import Stream
     from bfm_ros.sim import rollout as sim
     from bfm_ros.sim.loop import ClosedLoop
@@ -104,7 +138,7 @@ def rollout(
         motion=motion,
     )
     engine = open_engine(model, method, solver, device, tasks_file)
-    job, bundle, result = _job(engine, prompt), engine.bundle, dict[str, Any]()
+    job, bundle, result = _job(engine, prompt, rehearse), engine.bundle, dict[str, Any]()
     options: dict[str, Any] = {"device": as_device(device), "mjcf": mjcf, "delay": delay}
     if isinstance(job, Stream):
         task: Any = job.task
@@ -112,6 +146,11 @@ def rollout(
         result["end"] = end.reason if end else "still running"
     else:
         task, (run,) = job, sim.rollout(bundle, [job], seconds=seconds, seeds=[seed], **options)
+
+    if video:
+        from bfm_ros.sim.video import write_video
+
+        write_video(video, bundle, [(_caption(prompt), run.states)], mjcf)
 
     names = ["base.vx", "base.vy", "base.wz", "base.z"]
     if prompt.kind == "reward":
@@ -121,4 +160,4 @@ def rollout(
         names += [engine.language.quantities[f"{name.lower()}.pos"] for name in prompt.arguments[0]]
     means = {name: run.quantities[name] for name in names} | {"power": run.power}
     result["means"] = {name: float(values[settled(run)].mean()) for name, values in means.items()}
-    show({**result, "fell": bool(run.fallen[-1]), "method": task.method, "warning": task.warning}, as_json)
+    show({**result, "fell": bool(run.fallen[-1]), **_provenance(task), "warning": task.warning}, as_json)

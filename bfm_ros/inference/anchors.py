@@ -46,3 +46,10 @@ def high_reward_states(reward: Array) -> Array:
     """The mask of G: a sparse reward's maximum, or a dense one's top 5 %. Ties empty neither G nor the rest."""
     threshold = reward.max() if is_sparse(reward) else np.quantile(reward, 1 - TOP_FRACTION, method="higher")
     return reward >= threshold if threshold > reward.min() else reward > threshold
+
+
+def best_states(values: Array, count: int) -> Array:
+    """The mask of the `count` highest values, or of the higher half if that is fewer."""
+    count, best = min(count, len(values) // 2), np.zeros(len(values), bool)
+    best[np.argpartition(-values, count)[:count]] = True
+    return best

@@ -1,8 +1,9 @@
 """From a prompt to a task, for one bundle."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from bfm_ros.arrays import Array, unit
 from bfm_ros.inference.anchors import b_g
 from bfm_ros.inference.bls_graph import DeviceObjectives
 from bfm_ros.inference.features import Features
-from bfm_ros.inference.methods import Methods, infer_goal, infer_reward
+from bfm_ros.inference.methods import Methods, goal_rivals, infer_goal, infer_reward, reward_rivals
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.manifest import OUTCOMES
 from bfm_ros.model.networks import Encoder, TaskGraph
@@ -33,6 +34,7 @@ class Task:
     method: str
     warning: str  # empty unless the prompt is only partly reachable
     seconds: float  # that inference took
+    predicted_score: float | None = None  # what it earned in a rehearsal
 
 
 class TaskEngine:
@@ -51,7 +53,7 @@ class TaskEngine:
         device: Device = "auto",
         tasks_file: str | Path | None = None,
     ) -> None:
-        self.bundle, self.methods = bundle, Methods.choose(method, solver)
+        self.bundle, self.device, self.methods = bundle, device, Methods.choose(method, solver)
         self.language, self.utility_language = load_languages(bundle, tasks_file)
         self._encoder, self._task_graph = Encoder(bundle, device), TaskGraph(bundle, device)
         self.provider = self._encoder.provider
@@ -111,16 +113,21 @@ class TaskEngine:
         return goal_from_joints(names, angles, self.bundle.kinematics, self.bundle.buffer)
 
     def solve(self, prompt: Reward | Goal) -> Task:
-        start, manifest = time.perf_counter(), self.bundle.manifest
+        return next(self.candidates(prompt))
+
+    def candidates(self, prompt: Reward | Goal) -> Iterator[Task]:
+        """The chosen method's task, and then its rivals for a rehearsal. Each is inferred when it is asked for."""
+        start, methods = time.perf_counter(), self.methods
         if isinstance(prompt, Reward):
-            method = self.methods.reward
-            z = infer_reward(self.features, prompt.values, self.methods, manifest.sparse_lambda)
+            reward = (self.features, prompt.values, methods, self.bundle.manifest.sparse_lambda)
+            first, rivals = (methods.reward, infer_reward(*reward)), reward_rivals(*reward)
         else:
-            method = self.methods.goal
             pose = Quantities(self.bundle.kinematics, prompt.state).link_positions.ravel()
             distance = self._pose_norms - 2 * (self._poses @ pose)  # squared, less a constant
-            z = infer_goal(self.features, self._encoder(prompt.state), distance, self.methods)
-        return self._task(z, method, prompt.warning, start)
+            goal = (self.features, self._encoder(prompt.state), distance, methods)
+            first, rivals = (methods.goal, infer_goal(*goal)), goal_rivals(*goal)
+        for method, z in chain([first], rivals):
+            yield self._task(z, method, prompt.warning, start)
 
     def _task(self, z: Array, method: str, warning: str, start: float) -> Task:
         return Task(self.bundle.manifest.z_norm * z, self._task_graph(z), method, warning, time.perf_counter() - start)

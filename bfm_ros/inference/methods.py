@@ -1,9 +1,7 @@
 """The inference methods by name: arrays in, a unit task vector out."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
-import numpy as np
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 from bfm_ros.arrays import Array, unit
 from bfm_ros.errors import ConfigError, suggest
@@ -15,6 +13,7 @@ REWARD_METHODS = (*_ANCHORS, "bls@ols", "bls@wr", "bls@psi_g")
 GOAL_METHODS = ("b_g", "bls@b_g")
 SOLVERS: dict[str, bls.Solver] = {"fast": bls.solve_fast, "reference": bls.solve_reference}
 GOAL_NEIGHBOURS, GOAL_WEIGHT = 100, 20.0
+CANDIDATES = 4  # for a rehearsal: the chosen method's vector, and its rivals
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,32 @@ def infer_reward(features: Features, reward: Array, methods: Methods, sparse_wei
     return bls.solve_for_cosine(objective, solver)[0]
 
 
-def infer_goal(features: Features, goal_features: Array, distance: Array, methods: Methods) -> Array:
+def infer_goal(
+    features: Features, goal_features: Array, distance: Array, methods: Methods, weight: float = GOAL_WEIGHT
+) -> Array:
     """`distance` orders the buffer's states by how far each is from the goal."""
     anchor = anchors.b_g(goal_features)
     if methods.goal == "b_g":
         return unit(anchor)
-    count = min(GOAL_NEIGHBOURS, len(distance) // 2)
-    good = np.zeros(len(distance), bool)
-    good[np.argpartition(distance, count)[:count]] = True
-    objective = methods.objective(features, good, anchor)
-    return SOLVERS[methods.solver](objective, GOAL_WEIGHT, objective.anchor)
+    objective = methods.objective(features, anchors.best_states(-distance, GOAL_NEIGHBOURS), anchor)
+    return SOLVERS[methods.solver](objective, weight, objective.anchor)
+
+
+def reward_rivals(
+    features: Features, reward: Array, methods: Methods, sparse_weight: float
+) -> Iterator[tuple[str, Array]]:
+    """Other vectors that are worth a rehearsal, by name. On the core suite each is the best for some tasks."""
+    name = "bls@wr" if methods.reward == "wr" else "wr"
+    yield name, infer_reward(features, reward, replace(methods, reward=name), sparse_weight)
+    for count in (10, 50):
+        yield f"psi_g(top {count})", unit(anchors.psi_g(features, anchors.best_states(reward, count).astype(float)))
+
+
+def goal_rivals(
+    features: Features, goal_features: Array, distance: Array, methods: Methods
+) -> Iterator[tuple[str, Array]]:
+    """The same for a goal: the other method, and BLS held more and less tightly to the anchor."""
+    name, with_bls = "bls@b_g" if methods.goal == "b_g" else "b_g", replace(methods, goal="bls@b_g")
+    yield name, infer_goal(features, goal_features, distance, replace(methods, goal=name))
+    for weight in (4 * GOAL_WEIGHT, GOAL_WEIGHT / 4):
+        yield f"bls@b_g(lambda {weight:g})", infer_goal(features, goal_features, distance, with_bls, weight)

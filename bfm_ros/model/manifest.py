@@ -55,7 +55,9 @@ class Manifest(Record):
     z_norm: PositiveFloat
     memory_size: NonNegativeInt
     sparse_lambda: NonNegativeFloat  # BLS's trust weight for rewards that take two values
-    tracking_window: PositiveInt | None = None  # control steps of a motion whose features are averaged; see MotionStream
+    tracking_window: PositiveInt | None = (
+        None  # control steps of a motion whose features are averaged; see MotionStream
+    )
     robot: RobotSpec
     graphs: Graphs
     tasks: dict[str, NamedTask]

@@ -23,6 +23,7 @@ class TaskParameters(NetworkParameters):
     solver: str = "fast"
     task: str = ""
     tasks_file: str = ""
+    rehearse: bool = False
     stamped_cmd_vel: bool = False
 
 

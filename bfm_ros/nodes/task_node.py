@@ -1,6 +1,7 @@
-"""task_node: prompts in, tasks out. A prompt is checked as it arrives, and BLS runs on a worker thread."""
+"""task_node: prompts in, tasks out. A prompt is checked as it arrives, and solved on a worker thread."""
 
 import os
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,6 +25,7 @@ from bfm_ros.nodes import prompts
 from bfm_ros.nodes.base import LATEST, SENSOR, STATUS, BfmNode, status
 from bfm_ros.nodes.odometry import OdometryListener
 from bfm_ros.nodes.parameters import TaskParameters
+from bfm_ros.sim.rehearsal import Rehearsal, is_stand
 from bfm_ros.tasks.goal import Goal
 from bfm_ros.tasks.reward import Reward
 from bfm_ros.tasks.velocity import is_idle
@@ -47,6 +49,7 @@ class TaskNode(BfmNode[TaskParameters]):
 
         self._ledger, self._heard = Ledger(engine.bundle.model_id, self._announce, self._send), time.monotonic()
         os.nice(3)  # on a shared host, inference must yield to the control tick
+        self._rehearsal, self._cancelled = Rehearsal(engine) if settings.rehearse else None, threading.Event()
         self._worker = ThreadPoolExecutor(1)
         self._solving: tuple[Ticket, Future[Task]] | None = None
         self._waiting: tuple[Ticket, Reward | Goal] | None = None
@@ -83,6 +86,7 @@ class TaskNode(BfmNode[TaskParameters]):
         return DiagnosticStatus.OK, "ready", values
 
     def close(self) -> None:
+        self._cancelled.set()
         self._worker.shutdown()
 
     def _read_motion(self, message: JointTrajectory) -> streams.MotionStream:
@@ -117,16 +121,23 @@ class TaskNode(BfmNode[TaskParameters]):
         if self._waiting:
             self._ledger.close(self._waiting[0], "superseded", f"by prompt {ticket.id}")
             self._waiting = None
-        if isinstance(checked, Reward | Goal):
+        if self._rehearsal and self._solving and not self._cancelled.is_set():
+            self._cancelled.set()
+            self._ledger.close(self._solving[0], "superseded", f"by prompt {ticket.id}")
+        if not isinstance(checked, Reward | Goal):
+            self._ledger.install(ticket, checked)
+        elif self._rehearsal and is_stand(checked):
+            self._ledger.install(ticket, self._engine.stand)
+        else:
             self._waiting = ticket, checked
             self._solve_next()
-        else:
-            self._ledger.install(ticket, checked)
 
     def _solve_next(self) -> None:
         if self._waiting and not self._solving:
             (ticket, checked), self._waiting = self._waiting, None
-            self._solving = ticket, self._worker.submit(self._engine.solve, checked)
+            self._cancelled.clear()
+            solve = partial(self._rehearsal.solve, cancelled=self._cancelled) if self._rehearsal else self._engine.solve
+            self._solving = ticket, self._worker.submit(solve, checked)
             self._solving[1].add_done_callback(lambda _: self._solved.trigger())
 
     def _on_solved(self) -> None:
@@ -134,7 +145,8 @@ class TaskNode(BfmNode[TaskParameters]):
             return
         (ticket, future), self._solving = self._solving, None
         try:
-            self._ledger.install(ticket, future.result())
+            if not self._cancelled.is_set():
+                self._ledger.install(ticket, future.result())
         except PromptError as error:
             self._ledger.close(ticket, "refused", str(error))
         self._solve_next()
@@ -173,5 +185,7 @@ class TaskNode(BfmNode[TaskParameters]):
             "inference_ms": task.seconds * 1000 if isinstance(task, Task) else 0.0,
             "elapsed_ms": (time.monotonic() - ticket.received) * 1000,
         }
+        if isinstance(task, Task) and task.predicted_score is not None:
+            values["predicted_score"] = task.predicted_score
         self._statuses.publish(status("bfm/task", level, message, values))
         self.get_logger().info(f"task {ticket.id} {ticket.state}: {ticket.prompt[:120]!r} {message[:300]}".rstrip())

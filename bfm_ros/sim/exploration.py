@@ -17,7 +17,11 @@ _POSE_SPREAD, _SPEED_SPREAD = 0.15, (0.6, 0.4, 0, 0, 0, 1.5)  # as a part of eac
 def explore(bundle: Bundle, count: int, progress: Callable[[float], None]) -> States:
     """States that the policy reaches. Each task vector is the features of a random moving pose, or random itself."""
     rng, robot = np.random.default_rng(0), bundle.robot
-    encoder, task_graph, loop = Encoder(bundle, "cpu"), TaskGraph(bundle, "cpu"), ClosedLoop(bundle, range(ROBOTS), "cpu")
+    encoder, task_graph, loop = (
+        Encoder(bundle, "cpu"),
+        TaskGraph(bundle, "cpu"),
+        ClosedLoop(bundle, range(ROBOTS), "cpu"),
+    )
     lower, upper, default = (robot.column(field) for field in ("lower", "upper", "default"))
     kept: list[States] = []
     total, hold = 0, round(HOLD * bundle.manifest.control_rate)
@@ -26,7 +30,9 @@ def explore(bundle: Bundle, count: int, progress: Callable[[float], None]) -> St
             loop.stand()
         if step % hold == 0:
             spread = _POSE_SPREAD * (upper - lower) * rng.random((ROBOTS, 1))
-            poses = np.vstack([bundle.kinematics.standing(x).qpos for x in rng.normal(default, spread).clip(lower, upper)])
+            poses = np.vstack(
+                [bundle.kinematics.standing(x).qpos for x in rng.normal(default, spread).clip(lower, upper)]
+            )
             goals = States(poses, np.zeros_like(loop.states.qvel))
             goals.qvel[:, :6] = rng.normal(0, _SPEED_SPREAD, (ROBOTS, 6)) * (rng.random((ROBOTS, 1)) < 0.7)
             z = encoder(goals)

@@ -7,7 +7,9 @@ import numpy as np
 
 from bfm_ros.inference.engine import TaskEngine
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.sim.rollout import rollout
+from bfm_ros.robot.state import States
+from bfm_ros.sim.rollout import Rollout, rollout
+from bfm_ros.sim.scoring import Solve, settled
 
 SECONDS, HELD = 5.0, 2.0  # errors are measured over the last `HELD` seconds
 _SQUAT = {"hip_pitch": -1, "knee": 2, "ankle_pitch": -1}  # keeps the feet flat and the pelvis upright
@@ -43,14 +45,24 @@ def random_goal(bundle: Bundle, rng: np.random.Generator) -> dict[str, float]:
     return dict(zip(robot.joint_names, pose.tolist(), strict=True))
 
 
-def score_goals(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
+def goal_score(run: Rollout, goal: States) -> float:
+    """1 for holding the pose exactly, and 1/e for being 0.2 rad RMS or 10 cm of height off. 0 from a fall on."""
+    joints = np.square(run.states.joint_pos - goal.joint_pos).mean(1) / 0.2**2
+    height = np.square(run.states.base_pos[:, 2] - goal.base_pos[0, 2]) / 0.1**2
+    return float(np.where(run.fallen, 0, np.exp(-joints - height))[settled(run)].mean())
+
+
+def score_goals(
+    engine: TaskEngine, count: int, seed: int, solve: Solve | None = None, **options: Any
+) -> dict[str, Any]:
     """Errors over `count` random goals, as the mean and the worst goal's. `options` are `rollout`'s."""
     bundle, rng, upper = engine.bundle, np.random.default_rng(seed), upper_body(engine.bundle)
     goals = [random_goal(bundle, rng) for _ in range(count)]
-    runs = rollout(bundle, [engine.goal(goal) for goal in goals], seconds=SECONDS, seeds=range(count), **options)
+    checked = [engine.check_goal([*goal], [*goal.values()]) for goal in goals]
+    runs = rollout(bundle, [*map(solve or engine.solve, checked)], seconds=SECONDS, seeds=range(count), **options)
     errors = []
-    for goal, run in zip(goals, runs, strict=True):
-        wanted, held = bundle.kinematics.standing(np.array([*goal.values()])), run.states[run.time > SECONDS - HELD]
+    for goal, run in zip(checked, runs, strict=True):
+        wanted, held = goal.state, run.states[run.time > SECONDS - HELD]
         joint = np.sqrt(np.square(held.joint_pos - wanted.joint_pos)[:, upper].mean())
         height = np.abs(held.base_pos[:, 2] - wanted.base_pos[0, 2]).mean()
         errors.append((joint, height, np.linalg.norm(held.base_pos[-1, :2] - held.base_pos[0, :2]) / HELD))

@@ -16,12 +16,13 @@ from bfm_ros.model.manifest import SUITE
 from bfm_ros.robot.spec import Record
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import Rollout, hold
+from bfm_ros.tasks.goal import Goal
 from bfm_ros.tasks.language import Expression
 from bfm_ros.tasks.reward import Reward
 
 SETTLE, SEEDS = 1.5, 3
 
-Solve = Callable[[Reward], Task]
+Solve = Callable[[Reward | Goal], Task]
 
 
 class Suite(Record, extra="ignore"):

@@ -45,6 +45,7 @@ _COMPARISONS: dict[type, Callable[..., Array]] = {
 
 @dataclass(frozen=True)
 class Expression:
+    text: str
     quantities: tuple[str, ...]  # those that it reads
     tasks: dict[str, NamedTask]  # those that it calls
     _term: Term
@@ -77,7 +78,7 @@ class Language:
         text = _HYPHENATED.sub(self._spell_out, text)
         with np.errstate(all="ignore"):
             term = compiler.visit(syntax.parse(text), {}, depth=0)
-        return Expression(tuple(compiler.reads), compiler.calls, term)
+        return Expression(text, tuple(compiler.reads), compiler.calls, term)
 
     def _spell_out(self, name: re.Match[str]) -> str:
         return f"({syntax.tidy(self.tasks[name[0]].reward)})" if name[0] in self.tasks else name[0]

@@ -54,7 +54,9 @@ def test_the_constants(source, conventions):
     fields = {"default_pose": "default", "lower_limit": "lower", "upper_limit": "upper", "velocity_limit": "max_speed"}
     for key, field in (fields | {name: name for name in ("kp", "kd", "effort_limit")}).items():
         np.testing.assert_allclose(robot.column(field), wanted[key], atol=1e-4, rtol=0, err_msg=key)
-    np.testing.assert_allclose(bfm_zero_robot.action_scales(conventions == "training"), wanted["action_scale"], atol=1e-6)
+    np.testing.assert_allclose(
+        bfm_zero_robot.action_scales(conventions == "training"), wanted["action_scale"], atol=1e-6
+    )
 
 
 def test_the_networks(model, golden):

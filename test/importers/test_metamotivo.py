@@ -90,7 +90,9 @@ def test_the_graphs_from_a_state_to_features_and_targets(imported, source, humen
 
 def test_the_45_rewards(imported, humenv):
     assert sorted(read_suite(imported).tasks) == sorted(humenv["task_names"])
-    velocity = dict(zip(("Chest.com_vx", "Chest.com_vy", "Chest.com_vz"), humenv["chest_subtree_lin_vel"].T, strict=True))
+    velocity = dict(
+        zip(("Chest.com_vx", "Chest.com_vy", "Chest.com_vz"), humenv["chest_subtree_lin_vel"].T, strict=True)
+    )
     assert_rewards(imported, {**golden_quantities(imported, humenv), **velocity}, humenv)  # the masses are not ours
 
 

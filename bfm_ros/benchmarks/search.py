@@ -1,22 +1,20 @@
 """A ceiling for inference: the best constant input to the policy that a search with the true reward finds."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.inference.engine import TaskEngine
-from bfm_ros.sim.scoring import Suite, run_suite
 
-POPULATION, ELITE, ROUNDS = 32, 6, 16
+POPULATION, ELITE = 32, 6
 _SEEDS = 1000  # the search's own start here, so that it cannot fit those that score it
 
+Run = Callable[[Array, Sequence[int]], Array]  # contexts and seeds to scores, as `run_suite` takes and gives them
 
-def search_contexts(
-    engine: TaskEngine, suite: Suite, starts: Array, progress: Callable[[float], None], **options: Any
-) -> Array:
-    """For each task, the context that the cross-entropy method finds from its row of `starts`.
+
+def search_contexts(engine: TaskEngine, run: Run, starts: Array, rounds: int) -> Iterator[Array]:
+    """After each round of the cross-entropy method, each task's best context. It begins at its row of `starts`.
 
     For the G1 model a context is the controller's command. It stays in the range of the contexts of buffer states.
     """
@@ -25,14 +23,13 @@ def search_contexts(
     low, high = np.vstack([known, starts]).min(0), np.vstack([known, starts]).max(0)
     best = mean = starts[:, None]
     deviation = np.broadcast_to(0.06 * (high - low), mean.shape)
-    for number in range(ROUNDS):
+    for number in range(rounds):
         # Half of a sample's numbers stay as they are, because a command of exactly zero is what makes a robot stand.
         steps = deviation * rng.standard_normal((len(starts), POPULATION, len(low)))
         samples = np.where(rng.random(steps.shape) < 0.5, best, mean + steps).clip(low, high).astype(np.float32)
         samples[:, :1], samples[:, 1:2] = best, mean
-        scores = run_suite(engine, suite, samples.reshape(-1, len(low)), [_SEEDS + number] * POPULATION, **options)[0]
+        scores = run(samples.reshape(-1, len(low)), [_SEEDS + number] * POPULATION)
         elite = np.take_along_axis(samples, np.argsort(-scores, kind="stable")[:, :ELITE, None], 1)
         best, mean = elite[:, :1], elite.mean(1, keepdims=True)
         deviation = 0.7 * deviation + 0.3 * elite.std(1, keepdims=True)
-        progress((number + 1) / ROUNDS)
-    return best[:, 0]
+        yield best[:, 0]

@@ -1,0 +1,1 @@
+"""Offline measurements: speed beside its baselines, and every inference method beside the others."""

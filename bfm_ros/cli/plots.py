@@ -1,0 +1,49 @@
+"""The command line's figures. The file's suffix picks the format."""
+
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bfm_ros.benchmarks.comparison import Scores
+from bfm_ros.inference.anchors import high_reward_states
+from bfm_ros.inference.engine import TaskEngine
+from bfm_ros.inference.methods import infer_reward
+from bfm_ros.tasks.reward import Reward
+
+_GREY, _BLUE, _ORANGE = "#8b95a5", "#2a6fdb", "#e8792b"
+
+
+def plot_reconstruction(path: Path, engine: TaskEngine, reward: Reward, title: str) -> None:
+    """Each buffer state's true reward against its score phi . z, for the engine's anchor and for BLS from there."""
+    anchor = engine.methods.reward.removeprefix("bls@")
+    figure, good = Figure((9, 4.2), layout="constrained"), high_reward_states(reward.values)
+    for axes, method in zip(figure.subplots(1, 2, sharey=True), (anchor, f"bls@{anchor}"), strict=True):
+        methods = replace(engine.methods, reward=method)
+        z = infer_reward(engine.features, reward.values, methods, engine.bundle.manifest.sparse_lambda)
+        scores = engine.features.phi @ z.astype(np.float32)
+        scores = (scores - scores.mean()) / scores.std()
+        for mask, colour, label in ((~good, _GREY, "other states"), (good, _BLUE, "high-reward states")):
+            axes.plot(reward.values[mask], scores[mask], ".", ms=2, alpha=0.3, c=colour, label=label, rasterized=True)
+        top = np.argsort(-scores)[:100]
+        axes.plot(reward.values[top], scores[top], ".", ms=4, c=_ORANGE, label="the 100 best by score")
+        axes.set(title=f"{method}: its 100 best states earn {reward.values[top].mean():.2f}", xlabel="true reward")
+    figure.axes[0].set_ylabel("reconstructed reward, in standard deviations")
+    axes.legend(loc="lower right", markerscale=3)
+    figure.suptitle(textwrap.shorten(title, 100), parse_math=False)
+    figure.savefig(path, dpi=110)
+
+
+def plot_comparison(path: Path, scores: Scores) -> None:
+    figure = Figure((11, 3.6), layout="constrained")
+    for axes, (trial, methods) in zip(figure.subplots(1, len(scores)), scores.items(), strict=True):
+        for row, (method, values) in enumerate(methods.items()):
+            colour = _BLUE if method.startswith("bls") else _ORANGE if method in ("rehearsed", "searched") else _GREY
+            axes.errorbar(np.mean(values), row, xerr=np.std(values, ddof=1), fmt="o", c=colour, capsize=3)
+        axes.set_yticks(range(len(methods)), list(methods))
+        axes.set(title=trial, xlabel=f"score: mean and deviation over {len(values)} seeds")
+        axes.invert_yaxis()
+        axes.grid(axis="x", alpha=0.3)
+    figure.savefig(path, dpi=100)
