@@ -19,7 +19,9 @@
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
+  <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>trajectory_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
 
   <!-- pydantic 2 and Typer come from pip, because Ubuntu's are too old; see docs/install.md. -->
   <exec_depend>python3-mujoco-pip</exec_depend>

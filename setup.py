@@ -4,6 +4,7 @@ from setuptools import find_packages, setup
 
 SHARE = "share/bfm_ros"
 DATA = ("launch", "config", "config/motions", "models/g1")
+NODES = ("task_node", "policy_node", "sim_node", "unitree_bridge", "g1_standin", "viewer_node", "marker_node")
 MESSAGE_TOOLS = (
     "ament-cmake",
     "ament-package",
@@ -39,22 +40,20 @@ setup(
     extras_require={
         "cpu": ["onnxruntime>=1.18"],
         "gpu": ["onnxruntime-gpu>=1.18", "onnx>=1.16"],
-        "viewer": ["mjviser>=0.0.14"],
+        "viewer": ["mjviser>=0.0.17", "viser>=1.1"],
+        "meshes": ["mujoco-menagerie"],
         "pictures": ["imageio[ffmpeg]>=2.28", "matplotlib>=3.5", "pillow>=10.1"],
         "train": ["torch==2.13.0", "onnx>=1.16", "h5py", "huggingface_hub", "safetensors"],  # and import
         "kilted": ["ros-rclpy==9.1.2", "ros-rmw-fastrtps-cpp==9.3.3", "ros-common-interfaces==5.5.1"],
         "jazzy": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
         "unitree": ["colcon-common-extensions", "empy<4", *(f"ros-jazzy-{name}" for name in MESSAGE_TOOLS)],
-        "test": ["pytest>=7", "onnx>=1.16"],
+        "test": ["pytest>=7", "onnx>=1.16", "selenium>=4.20"],
         "lint": ["import-linter", "mypy", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
             "bfm = bfm_ros.cli.main:main",
-            *(
-                f"{node} = bfm_ros.nodes.main:{node}"
-                for node in ("task_node", "policy_node", "sim_node", "unitree_bridge", "g1_standin")
-            ),
+            *(f"{node} = bfm_ros.nodes.main:{node}" for node in NODES),
         ]
     },
 )

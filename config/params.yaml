@@ -19,6 +19,9 @@
   ros__parameters:
     command_timeout: 0.08  # s without a command before the driver damps
     push_speed: 0.4  # m/s that sim/push adds
+
+/**/viewer_node:
+  ros__parameters:
     viewer_host: "127.0.0.1"
     viewer_port: 8080
 

@@ -14,6 +14,8 @@
   <arg name="dry_run" default="false" description="Compute everything, and send nothing to the motors."/>
   <arg name="task_node" default="true" description="Start task_node on this host."/>
   <arg name="policy_node" default="true" description="Start policy_node on this host."/>
+  <arg name="viewer" default="false" description="Serve the browser viewer, which needs the viewer extra."/>
+  <arg name="markers" default="false" description="Publish markers for RViz and Foxglove."/>
 
   <!-- Idle BLAS threads spin, and would take the control tick's core. -->
   <set_env name="OPENBLAS_NUM_THREADS" value="1"/>
@@ -38,5 +40,16 @@
     <param name="use_sim_time" value="$(var use_sim_time)" type="bool"/>
     <param from="$(var params_file)"/>
     <remap from="/clock" to="clock"/>
+  </node>
+
+  <node pkg="bfm_ros" exec="viewer_node" namespace="$(var namespace)" output="screen" if="$(var viewer)">
+    <param name="model" value="$(var model)" type="str"/>
+    <param name="tasks_file" value="$(var tasks_file)" type="str"/>
+    <param from="$(var params_file)"/>
+  </node>
+
+  <node pkg="bfm_ros" exec="marker_node" namespace="$(var namespace)" output="screen" if="$(var markers)">
+    <param name="model" value="$(var model)" type="str"/>
+    <param from="$(var params_file)"/>
   </node>
 </launch>

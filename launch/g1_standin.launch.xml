@@ -3,7 +3,6 @@
      loopback, outside the robot's domain. It also takes every argument of g1.launch.xml. -->
 <launch>
   <arg name="domain" default="42" description="The ROS domain, which cannot be 0."/>
-  <arg name="viewer" default="false" description="Serve the browser viewer, which needs the viewer extra."/>
   <arg name="mjcf" default="" description="Another MuJoCo model with the same joint names."/>
 
   <set_env name="ROS_DOMAIN_ID" value="$(var domain)"/>
@@ -14,7 +13,6 @@
   <node pkg="bfm_ros" exec="g1_standin" namespace="$(var namespace)" output="screen">
     <param name="model" value="$(var model)" type="str"/>
     <param name="mjcf" value="$(var mjcf)" type="str"/>
-    <param name="viewer" value="$(var viewer)" type="bool"/>
     <param from="$(var params_file)"/>
   </node>
 </launch>

@@ -3,7 +3,6 @@
 <launch>
   <arg name="autostart" default="true" description="Arm and start once the state is valid."/>
   <arg name="use_sim_time" default="true" description="Follow the simulator's clock."/>
-  <arg name="viewer" default="false" description="Serve the browser viewer, which needs the viewer extra."/>
   <arg name="mjcf" default="" description="Another MuJoCo model with the same joint names."/>
   <arg name="discovery" default="LOCALHOST" description="SUBNET lets other hosts in, and lets these nodes reach a real robot."/>
 
@@ -13,8 +12,8 @@
   <node pkg="bfm_ros" exec="sim_node" namespace="$(var namespace)" output="screen">
     <param name="model" value="$(var model)" type="str"/>
     <param name="mjcf" value="$(var mjcf)" type="str"/>
-    <param name="viewer" value="$(var viewer)" type="bool"/>
     <param name="publish_clock" value="$(var use_sim_time)" type="bool"/>
     <param from="$(var params_file)"/>
+    <remap from="/tf" to="tf"/>
   </node>
 </launch>

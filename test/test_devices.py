@@ -53,9 +53,7 @@ def test_the_bls_graph_agrees_with_numpy(engine):
             z = plain.anchor + np.random.default_rng(weight).normal(0, 0.03, len(plain.anchor))
             assert graph(z, weight)[0] == pytest.approx(plain(z, weight)[0], rel=1e-4)
             np.testing.assert_allclose(graph(z, weight)[1], plain(z, weight)[1], atol=2e-3)
-        ours, theirs = (
-            infer_reward(features, reward, m, 10) for m in (Methods(), replace(Methods(), objective=on_device))
-        )
+        ours, theirs = (infer_reward(features, reward, m) for m in (Methods(), replace(Methods(), objective=on_device)))
         assert ours @ theirs > 0.999
 
 

@@ -100,7 +100,7 @@ def test_a_sparse_reward_takes_the_bundles_weight():
     features, dense = problem(2)
     sparse = (dense > 0.5).astype(float)
     objective = bls.Objective(features, sparse == 1, anchors.ols(features, sparse))
-    z = infer_reward(features, sparse, Methods.choose("bls@ols"), sparse_weight=0.7)
+    z = infer_reward(features, sparse, Methods("bls@ols", sparse_weight=0.7))
     np.testing.assert_allclose(z, bls.solve_fast(objective, 0.7, objective.anchor))
 
 

@@ -25,7 +25,7 @@ Scores = dict[str, dict[str, list[float]]]  # by trial and by method, the mean o
 
 
 @dataclass(frozen=True)
-class _Trial:
+class Trial:
     kind: str  # the field of `Methods` that it varies
     infer: Callable[[TaskEngine, Solve], list[Task]]
     run: Run
@@ -41,12 +41,7 @@ def compare_methods(
     **options: Any,
 ) -> Scores:
     """A seed picks half of the buffer to infer from, and the start. The search has `rounds`, and is skipped at 0."""
-    sparse = {name: f"(\n{text}\n) > {SPARSE_AT}" for name, text in suite.tasks.items()}
-    trials = {
-        "suite": _suite_trial(engine, suite, options),
-        "sparse suite": _suite_trial(engine, suite.model_copy(update={"tasks": sparse}), options),
-        "goal poses": _goal_trial(engine, options),
-    }
+    trials = make_trials(engine, suite, options)
     scores: Scores = {name: {} for name in trials}
     steps = seeds + len(trials) * rounds
     for seed in range(seeds):
@@ -64,7 +59,16 @@ def compare_methods(
     return scores
 
 
-def _infer_each(engine: TaskEngine, trial: _Trial) -> dict[str, Array]:
+def make_trials(engine: TaskEngine, suite: Suite, options: dict[str, Any]) -> dict[str, Trial]:
+    sparse = {name: f"(\n{text}\n) > {SPARSE_AT}" for name, text in suite.tasks.items()}
+    return {
+        "suite": _suite_trial(engine, suite, options),
+        "sparse suite": _suite_trial(engine, suite.model_copy(update={"tasks": sparse}), options),
+        "goal poses": _goal_trial(engine, options),
+    }
+
+
+def _infer_each(engine: TaskEngine, trial: Trial) -> dict[str, Array]:
     tasks, chosen = {}, engine.methods
     for method in REWARD_METHODS if trial.kind == "reward" else GOAL_METHODS:
         engine.methods = replace(chosen, reward=method) if trial.kind == "reward" else replace(chosen, goal=method)
@@ -74,12 +78,12 @@ def _infer_each(engine: TaskEngine, trial: _Trial) -> dict[str, Array]:
     return {method: np.stack([task.context for task in inferred]) for method, inferred in tasks.items()}
 
 
-def _suite_trial(engine: TaskEngine, suite: Suite, options: dict[str, Any]) -> _Trial:
+def _suite_trial(engine: TaskEngine, suite: Suite, options: dict[str, Any]) -> Trial:
     run = partial(run_suite, engine, suite, **options)
-    return _Trial("reward", lambda half, solve: infer_suite(half, suite, solve), lambda *given: run(*given)[0])
+    return Trial("reward", lambda half, solve: infer_suite(half, suite, solve), lambda *given: run(*given)[0])
 
 
-def _goal_trial(engine: TaskEngine, options: dict[str, Any]) -> _Trial:
+def _goal_trial(engine: TaskEngine, options: dict[str, Any]) -> Trial:
     rng, bundle = np.random.default_rng(0), engine.bundle
     poses = [random_goal(bundle, rng) for _ in range(GOALS)]
     goals = [engine.check_goal([*pose], [*pose.values()]) for pose in poses]
@@ -89,4 +93,4 @@ def _goal_trial(engine: TaskEngine, options: dict[str, Any]) -> _Trial:
         runs = hold(bundle, loop, SECONDS, np.repeat(contexts, len(loop.fallen) // len(contexts), 0))
         return np.reshape([goal_score(run, goals[i // len(seeds)].state) for i, run in enumerate(runs)], (GOALS, -1))
 
-    return _Trial("goal", lambda _, solve: [*map(solve, goals)], run)
+    return Trial("goal", lambda _, solve: [*map(solve, goals)], run)

@@ -47,7 +47,7 @@ def _widen(phi: Array, copies: int) -> Array:
 
 def _inference(engine: TaskEngine, adam_steps: int) -> dict[str, float]:
     reward, features = engine.check_reward(REWARD).values, Features(_widen(engine.features.phi, 1))
-    ours = _milliseconds(lambda: infer_reward(features, reward, Methods(), 0), 15)
+    ours = _milliseconds(lambda: infer_reward(features, reward, Methods()), 15)
     good, anchor = anchors.high_reward_states(reward), unit(anchors.wr(features, reward))
     z = anchor.astype(np.float32)
     product = _milliseconds(lambda: features.phi @ z, 50)
@@ -59,10 +59,10 @@ def _inference(engine: TaskEngine, adam_steps: int) -> dict[str, float]:
     phi, rewards = _widen(engine.features.phi, 10), np.tile(reward, 10)
     tracemalloc.start()
     many = Features(phi)
-    infer_reward(many, rewards, Methods(), 0)
+    infer_reward(many, rewards, Methods())
     extra = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    tenfold = _milliseconds(lambda: infer_reward(many, rewards, Methods(), 0), 5)
+    tenfold = _milliseconds(lambda: infer_reward(many, rewards, Methods()), 5)
     return {
         "bls_ms": ours,
         "paper_bls_ms": paper,

@@ -21,8 +21,7 @@ def plot_reconstruction(path: Path, engine: TaskEngine, reward: Reward, title: s
     anchor = engine.methods.reward.removeprefix("bls@")
     figure, good = Figure((9, 4.2), layout="constrained"), high_reward_states(reward.values)
     for axes, method in zip(figure.subplots(1, 2, sharey=True), (anchor, f"bls@{anchor}"), strict=True):
-        methods = replace(engine.methods, reward=method)
-        z = infer_reward(engine.features, reward.values, methods, engine.bundle.manifest.sparse_lambda)
+        z = infer_reward(engine.features, reward.values, replace(engine.methods, reward=method))
         scores = engine.features.phi @ z.astype(np.float32)
         scores = (scores - scores.mean()) / scores.std()
         for mask, colour, label in ((~good, _GREY, "other states"), (good, _BLUE, "high-reward states")):

@@ -53,7 +53,8 @@ class TaskEngine:
         device: Device = "auto",
         tasks_file: str | Path | None = None,
     ) -> None:
-        self.bundle, self.device, self.methods = bundle, device, Methods.choose(method, solver)
+        self.bundle, self.device = bundle, device
+        self.methods = replace(Methods.choose(method, solver), sparse_weight=bundle.manifest.sparse_lambda)
         self.language, self.utility_language = load_languages(bundle, tasks_file)
         self._encoder, self._task_graph = Encoder(bundle, device), TaskGraph(bundle, device)
         self.provider = self._encoder.provider
@@ -119,7 +120,7 @@ class TaskEngine:
         """The chosen method's task, and then its rivals for a rehearsal. Each is inferred when it is asked for."""
         start, methods = time.perf_counter(), self.methods
         if isinstance(prompt, Reward):
-            reward = (self.features, prompt.values, methods, self.bundle.manifest.sparse_lambda)
+            reward = (self.features, prompt.values, methods)
             first, rivals = (methods.reward, infer_reward(*reward)), reward_rivals(*reward)
         else:
             pose = Quantities(self.bundle.kinematics, prompt.state).link_positions.ravel()

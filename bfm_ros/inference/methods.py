@@ -12,17 +12,19 @@ _ANCHORS = {"ols": anchors.ols, "wr": anchors.wr, "psi_g": anchors.psi_g, "b_r":
 REWARD_METHODS = (*_ANCHORS, "bls@ols", "bls@wr", "bls@psi_g")
 GOAL_METHODS = ("b_g", "bls@b_g")
 SOLVERS: dict[str, bls.Solver] = {"fast": bls.solve_fast, "reference": bls.solve_reference}
-GOAL_NEIGHBOURS, GOAL_WEIGHT = 100, 20.0
+GOAL_NEIGHBOURS = 100
 CANDIDATES = 4  # for a rehearsal: the chosen method's vector, and its rivals
 
 
 @dataclass(frozen=True)
 class Methods:
-    """The method for each kind of prompt, and BLS's solver and objective."""
+    """The method for each kind of prompt, and BLS's settings."""
 
     reward: str = "bls@wr"
     goal: str = "bls@b_g"
     solver: str = "fast"
+    sparse_weight: float = 0.3  # the engine takes it from the bundle
+    goal_weight: float = 20.0
     objective: Callable[[Features, Array, Array], bls.Objective] = bls.Objective
 
     @classmethod
@@ -36,34 +38,30 @@ class Methods:
         return cls(goal=method, solver=solver) if method in GOAL_METHODS else cls(reward=method, solver=solver)
 
 
-def infer_reward(features: Features, reward: Array, methods: Methods, sparse_weight: float) -> Array:
+def infer_reward(features: Features, reward: Array, methods: Methods) -> Array:
     """`reward` is in [0, 1] and not constant."""
     anchor = _ANCHORS[methods.reward.removeprefix("bls@")](features, reward)
     if not methods.reward.startswith("bls@"):
         return unit(anchor)
     objective, solver = methods.objective(features, anchors.high_reward_states(reward), anchor), SOLVERS[methods.solver]
     if anchors.is_sparse(reward):
-        return solver(objective, sparse_weight, objective.anchor)
+        return solver(objective, methods.sparse_weight, objective.anchor)
     return bls.solve_for_cosine(objective, solver)[0]
 
 
-def infer_goal(
-    features: Features, goal_features: Array, distance: Array, methods: Methods, weight: float = GOAL_WEIGHT
-) -> Array:
+def infer_goal(features: Features, goal_features: Array, distance: Array, methods: Methods) -> Array:
     """`distance` orders the buffer's states by how far each is from the goal."""
     anchor = anchors.b_g(goal_features)
     if methods.goal == "b_g":
         return unit(anchor)
     objective = methods.objective(features, anchors.best_states(-distance, GOAL_NEIGHBOURS), anchor)
-    return SOLVERS[methods.solver](objective, weight, objective.anchor)
+    return SOLVERS[methods.solver](objective, methods.goal_weight, objective.anchor)
 
 
-def reward_rivals(
-    features: Features, reward: Array, methods: Methods, sparse_weight: float
-) -> Iterator[tuple[str, Array]]:
+def reward_rivals(features: Features, reward: Array, methods: Methods) -> Iterator[tuple[str, Array]]:
     """Other vectors that are worth a rehearsal, by name. On the core suite each is the best for some tasks."""
     name = "bls@wr" if methods.reward == "wr" else "wr"
-    yield name, infer_reward(features, reward, replace(methods, reward=name), sparse_weight)
+    yield name, infer_reward(features, reward, replace(methods, reward=name))
     for count in (10, 50):
         yield f"psi_g(top {count})", unit(anchors.psi_g(features, anchors.best_states(reward, count).astype(float)))
 
@@ -72,7 +70,8 @@ def goal_rivals(
     features: Features, goal_features: Array, distance: Array, methods: Methods
 ) -> Iterator[tuple[str, Array]]:
     """The same for a goal: the other method, and BLS held more and less tightly to the anchor."""
-    name, with_bls = "bls@b_g" if methods.goal == "b_g" else "b_g", replace(methods, goal="bls@b_g")
+    name = "bls@b_g" if methods.goal == "b_g" else "b_g"
     yield name, infer_goal(features, goal_features, distance, replace(methods, goal=name))
-    for weight in (4 * GOAL_WEIGHT, GOAL_WEIGHT / 4):
-        yield f"bls@b_g(lambda {weight:g})", infer_goal(features, goal_features, distance, with_bls, weight)
+    for weight in (4 * methods.goal_weight, methods.goal_weight / 4):
+        rival = replace(methods, goal="bls@b_g", goal_weight=weight)
+        yield f"bls@b_g(lambda {weight:g})", infer_goal(features, goal_features, distance, rival)

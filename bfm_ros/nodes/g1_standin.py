@@ -17,7 +17,6 @@ from bfm_ros.nodes.unitree_messages import LowCmd, LowState, Request, Response
 from bfm_ros.robot import unitree
 from bfm_ros.robot.spec import Record
 from bfm_ros.sim.plant import Plant
-from bfm_ros.sim.viewer import Viewer
 
 PERIOD = 0.002  # s, of both the physics and the state
 _CATCH_UP = 10  # physics steps at most after a late timer
@@ -43,7 +42,6 @@ class G1Standin(BfmNode[SceneParameters]):
             raise ConfigError("the stand-in needs a model with the G1's 29 joints, in Unitree's order")
         self._plant = Plant(bundle, mjcf=settings.mjcf, timestep=PERIOD)
         self._plant.set_gantry(held=True)
-        self._viewer = Viewer(self._plant, settings.viewer_host, settings.viewer_port) if settings.viewer else None
         self._condition, self._controller, self._command = Condition(), "ai", b""
         self._stepped, self._rate = time.monotonic(), RateMeter()
         self._counts = {"commands": 0, "bad_commands": 0, "commands_before_release": 0}
@@ -62,10 +60,6 @@ class G1Standin(BfmNode[SceneParameters]):
         x, _, z = self._plant.states.base_pos[0].tolist()
         values = {"lowstate_hz": self._rate.read(), "x": x, "z": z, "stiff": self._stiff, **self._counts}
         return DiagnosticStatus.OK, f"controller: {self._controller or 'released'}", values
-
-    def close(self) -> None:
-        if self._viewer:
-            self._viewer.close()
 
     def _on_command(self, raw: bytes) -> None:
         """The last command stays in force, because a real G1 is not known to go limp when they stop."""

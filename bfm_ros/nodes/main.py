@@ -11,6 +11,8 @@ NODES = {
     "sim_node": "SimNode",
     "unitree_bridge": "UnitreeBridge",
     "g1_standin": "G1Standin",
+    "viewer_node": "ViewerNode",
+    "marker_node": "MarkerNode",
 }
 BAD_SETUP = 2  # the exit status of a node that could not start
 
@@ -73,6 +75,14 @@ def unitree_bridge() -> int:
 
 def g1_standin() -> int:
     return run("g1_standin")
+
+
+def viewer_node() -> int:
+    return run("viewer_node")
+
+
+def marker_node() -> int:
+    return run("marker_node")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,10 @@ class PolicyParameters(NetworkParameters):
 
 class SceneParameters(Parameters):
     mjcf: str = ""
-    viewer: bool = False
+
+
+class ViewerParameters(Parameters):
+    tasks_file: str = ""
     viewer_host: str = "127.0.0.1"
     viewer_port: Annotated[int, Field(ge=1, le=65535)] = 8080
 
@@ -63,6 +66,5 @@ class BridgeParameters(DriverParameters):
 
 
 # A parameter file may give all nodes one section, so each node lets the others' names pass.
-KNOWN = {
-    name for node in (TaskParameters, PolicyParameters, SimParameters, BridgeParameters) for name in node.model_fields
-}
+_NODES = (TaskParameters, PolicyParameters, SimParameters, BridgeParameters, ViewerParameters)
+KNOWN = {name for node in _NODES for name in node.model_fields}

@@ -1,11 +1,13 @@
 """sim_node: a MuJoCo robot in real time, behind the same topics as a real robot's driver."""
 
 import itertools
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point
+from geometry_msgs.msg import Point, Transform, TransformStamped
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import JointState
@@ -17,7 +19,6 @@ from bfm_ros.nodes.base import LATCHED, LATEST, RateMeter
 from bfm_ros.nodes.driver import DriverNode, vector
 from bfm_ros.nodes.parameters import SimParameters
 from bfm_ros.sim.plant import Plant
-from bfm_ros.sim.viewer import Viewer
 
 
 class SimNode(DriverNode[SimParameters]):
@@ -30,9 +31,7 @@ class SimNode(DriverNode[SimParameters]):
         steps = round(2 * self._period / bundle.robot.timestep)
         self._halves = itertools.cycle([(steps // 2, False), (steps - steps // 2, True)])
         self._mode, self._rng, self._rate = "damping", np.random.default_rng(0), RateMeter()
-        self._viewer = Viewer(self._plant, settings.viewer_host, settings.viewer_port) if settings.viewer else None
-        if self._viewer:
-            self.get_logger().info(f"the viewer is at {self._viewer.url}")
+        self._tf = import_module("tf2_ros").TransformBroadcaster(self) if find_spec("tf2_ros") else None
 
         self.connect(bundle.robot.joint_names)
         self.on_model(ModelInfo.model_validate(bundle.info()))  # until bfm/model_info gives the policy's
@@ -46,10 +45,6 @@ class SimNode(DriverNode[SimParameters]):
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         return *self.health(), {"real_time_factor": self._rate.read() * self._period}
-
-    def close(self) -> None:
-        if self._viewer:
-            self._viewer.close()
 
     def on_command(self, message: JointState) -> None:
         self.watchdog.on_command(message.name, message.position, self._plant.states.joint_pos[0], self._plant.time)
@@ -92,6 +87,9 @@ class SimNode(DriverNode[SimParameters]):
         pose.position, pose.orientation = vector(states.base_pos[0], Point), imu.orientation
         twist.linear, twist.angular = vector(states.to_world(np.eye(3)) @ states.base_lin_vel[0]), imu.angular_velocity
         self._odometry.publish(odometry)
+        if self._tf:
+            base = Transform(translation=vector(states.base_pos[0]), rotation=imu.orientation)
+            self._tf.sendTransform(TransformStamped(header=odometry.header, child_frame_id="base_link", transform=base))
         if self._sim_clock:  # after the state, so that a tick which the clock sets off finds that state
             self._sim_clock.publish(Clock(clock=stamp))
 

@@ -67,6 +67,12 @@ class Plant:
         self.sim.bind("qpos")[:, self._qpos], self.sim.bind("qvel")[:, self._qvel] = states.qpos, states.qvel
         self.command(states.joint_pos)
 
+    def pose(self, data: mujoco.MjData, state: States) -> mujoco.MjData:
+        """Puts `data`, which is of `model`, in one robot's state, to be drawn."""
+        data.qpos[self._qpos] = state.qpos[0]
+        mujoco.mj_kinematics(self.model, data)
+        return data
+
     def set_gantry(self, held: bool) -> None:
         """Hangs the robots upright at the origin, or lets them go."""
         if held:

@@ -7,6 +7,8 @@ import mujoco
 from bfm_ros.errors import ConfigError
 from bfm_ros.robot.spec import Joint, RobotSpec
 
+_SKY = (0.72, 0.8, 0.9)
+
 
 def build_scene(robot: RobotSpec, mjcf: Path) -> mujoco.MjSpec:
     """The model in `mjcf`, with one position servo for each of the robot's joints, in the robot's order."""
@@ -44,10 +46,18 @@ def _add_floor(scene: mujoco.MjSpec) -> None:
         name="bfm_floor",
         type=mujoco.mjtTexture.mjTEXTURE_2D,
         builtin=mujoco.mjtBuiltin.mjBUILTIN_CHECKER,
-        rgb1=(0.36, 0.42, 0.5),
-        rgb2=(0.42, 0.48, 0.56),
+        rgb1=(0.58, 0.66, 0.76),
+        rgb2=(0.66, 0.73, 0.82),
         width=64,
         height=64,
+    )
+    scene.add_texture(
+        type=mujoco.mjtTexture.mjTEXTURE_SKYBOX,
+        builtin=mujoco.mjtBuiltin.mjBUILTIN_FLAT,
+        rgb1=_SKY,
+        rgb2=_SKY,
+        width=4,
+        height=24,
     )
     material = scene.add_material(name="bfm_floor", texrepeat=(2, 2), texuniform=True)
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "bfm_floor"

@@ -43,11 +43,8 @@ def _render(plant: Plant, scenes: Sequence[tuple[str, States]], stride: int) -> 
     with renderer:
         for caption, states in scenes:
             for row in range(0, len(states), stride):
-                plant.reset(states[row : row + 1])
-                data.qpos[:] = plant.sim.bind("qpos")[0]
-                mujoco.mj_forward(model, data)
                 camera.lookat[:] = (*states.base_pos[row, :2], 0.87 * height)
-                renderer.update_scene(data, camera)
+                renderer.update_scene(plant.pose(data, states[row : row + 1]), camera)
                 yield _captioned(renderer.render(), caption)
 
 

@@ -2,8 +2,6 @@
 
 import os
 import signal
-import socket
-import urllib.request
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -141,19 +139,6 @@ def test_a_bad_parameter_stops_the_launch(graph, parameter, reason):
     assert graph.launch("controller").wait(60) == 2
     assert reason in graph.log
     assert "Traceback" not in graph.log
-
-
-def test_the_viewer_serves_its_page(graph):
-    pytest.importorskip("mjviser")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    graph.start("sim_node", viewer=True, viewer_port=port)
-    graph.wait(lambda: graph.joints, "the simulator")
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        f"http://127.0.0.1:{port}", timeout=30
-    ) as page:
-        assert b"<html" in page.read().lower()
 
 
 def test_a_model_that_cannot_hold_its_rate_will_not_arm(graph, edit_manifest):
