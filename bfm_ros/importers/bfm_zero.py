@@ -126,12 +126,12 @@ class Encoder(nn.Module):
         pos, quat, lin_vel, ang_vel = (values[:, _TORSO : _TORSO + 1] for values in links)
         swing = _HEAD_HEIGHT * ang_vel[..., [1, 0, 2]] * torch.tensor([1.0, -1.0, 0.0])  # ang_vel x (0, 0, height)
         head = pos + _HEAD_HEIGHT * axes(quat)[1], quat, lin_vel + swing, ang_vel
-        pos, quat, lin_vel, ang_vel = (torch.cat(pair, 1) for pair in zip(links, head, strict=True))
-        return {"state": state, "privileged_state": observe_bodies(pos, quat, lin_vel, ang_vel, z_forward=False)}
+        bodies = [torch.cat(pair, 1) for pair in zip(links, head, strict=True)]
+        return {"state": state, "privileged_state": observe_bodies(bodies, z_forward=False)}
 
 
 class _Actor(nn.Module):
-    """Its memory is `last_action` and then `history_actor`. The export drops the links unless the network reads them."""
+    """Its memory is `last_action` and then `history_actor`. The export drops links that the network ignores."""
 
     def __init__(self, encoder: Encoder, robot: RobotSpec, training: bool) -> None:
         super().__init__()
@@ -171,7 +171,7 @@ class _Actor(nn.Module):
 def import_bfm_zero(
     source: str, out: Path, states: int, training: bool = False, progress: Callable[[float], None] = lambda done: None
 ) -> Bundle:
-    """Keeps or collects `states` states. `training` takes the gains and history timing of upstream's training recipe."""
+    """Keeps or collects `states` states. `training` takes the gains and history timing of upstream's training."""
     check_destination(out)
     root = locate(source, [f"*{WEIGHTS}", "*config.json", "*/train_reduced/buffer.hdf5"])
     if not (folders := [root / name for name in _FOLDERS if (root / name / WEIGHTS).is_file()]):

@@ -1,5 +1,7 @@
 """The whole-body observation that Meta Motivo and BFM-Zero share, in torch so that it exports into their graphs."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -17,12 +19,13 @@ def gravity_direction(quat: Tensor) -> Tensor:
     return torch.stack([2 * (w * y - x * z), -2 * (w * x + y * z), 2 * (x * x + y * y) - 1], -1)
 
 
-def observe_bodies(pos: Tensor, quat: Tensor, lin_vel: Tensor, ang_vel: Tensor, z_forward: bool) -> Tensor:
+def observe_bodies(links: Sequence[Tensor], z_forward: bool) -> Tensor:
     """The root's height, then in its heading frame the other bodies' offsets and every body's axes and velocities.
 
-    The inputs are (batch, bodies, 3 or 4) in the world frame, with the root first. The heading is that of the root's
-    x axis, or of its z axis if `z_forward`.
+    `links` is the positions, orientations, and linear and angular velocities: (batch, bodies, 3 or 4) in the world
+    frame, with the root first. The heading is that of the root's x axis, or of its z axis if `z_forward`.
     """
+    pos, quat, lin_vel, ang_vel = links
     x_axes, z_axes = axes(quat)
     forward = (z_axes if z_forward else x_axes)[:, :1, :2]
     length = forward.square().sum(2, keepdim=True).sqrt()

@@ -59,7 +59,7 @@ class Model(nn.Module):
         self.actor = networks.Actor(weights, config.archi, OBSERVATION, len(JOINTS))
 
     def observe(self, *links: Tensor) -> Tensor:
-        return self.normalise(observe_bodies(*links, z_forward=True))  # type: ignore[call-arg]
+        return self.normalise(observe_bodies(links, z_forward=True))
 
 
 class _Encoder(nn.Module):
@@ -96,7 +96,7 @@ def import_metamotivo(source: str, out: Path, states: int, mjcf: Path | None = N
     buffer = States(qpos, qvel, middle + reach * action)
 
     links = Kinematics(robot, mjcf).fields(buffer[:100], LINK_FIELDS[:4]).values()
-    ours = observe_bodies(*map(torch.from_numpy, links), z_forward=True).numpy()  # type: ignore[call-arg]
+    ours = observe_bodies([*map(torch.from_numpy, links)], z_forward=True).numpy()
     if (error := np.median(np.abs(ours - observation[:100]).max(1))) > 0.01:
         warnings.warn(f"{mjcf} is not the robot of this buffer: its observations differ by {error:.2g}", stacklevel=2)
     return export_bundle(
@@ -117,7 +117,7 @@ def import_metamotivo(source: str, out: Path, states: int, mjcf: Path | None = N
 
 
 def describe_robot(mjcf: Path) -> RobotSpec:
-    """HumEnv's character, whose frames are y-up and z-forward. It may lie down or stand on its head, so has no guards."""
+    """HumEnv's character, with y-up and z-forward frames. It may lie down or stand on its head, so has no guards."""
     model = load_model(mjcf)
     for kind, wanted, found in (
         ("bodies", BODIES, [model.body(index).name for index in range(1, model.nbody)]),

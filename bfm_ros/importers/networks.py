@@ -1,4 +1,4 @@
-"""The encoder and the actor that Meta Motivo and BFM-Zero share. Depths come from the config, widths from the tensors."""
+"""The encoder and the actor of Meta Motivo and BFM-Zero. Depths come from the config, widths from the tensors."""
 
 from typing import Annotated, Literal
 

@@ -40,7 +40,7 @@ class ViewerNode(OnlookerNode[ViewerParameters]):
         )
         services = ("bfm/stop", "bfm/reset", "bfm/arm", "bfm/start", "sim/push", "sim/reset")
         self._triggers = {name: self.create_client(Trigger, name) for name in services}
-        actions = {
+        actions: dict[str, Callable[[], object]] = {
             "Stop": partial(self._call, "bfm/stop"),
             "Emergency stop": lambda: self._estop.publish(Bool(data=True)),
             "Push": partial(self._call, "sim/push"),

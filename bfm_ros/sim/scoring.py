@@ -71,7 +71,7 @@ def run_suite(
     if suite.start == "fall":
         loop.tumble()
     runs = hold(engine.bundle, loop, suite.seconds, np.repeat(contexts, len(loop.fallen) // len(contexts), 0))
-    rewards, scores = [engine.language.compile(text) for text in suite.tasks.values()], []
+    rewards, scores = [engine.language.compile(text) for text in suite.tasks.values()], list[float]()
     while runs:  # each is dropped once it is scored, with the quantities that it has computed
         run, reward = runs.pop(0), rewards[len(scores) // len(seeds)]
         scores.append(reward(run.quantities).sum() if suite.score == "return" else score(run, reward))

@@ -9,7 +9,7 @@ import numpy as np
 import viser
 from mjviser import ViserMujocoScene
 
-from bfm_ros.tasks.language import NamedTask
+from bfm_ros.model.manifest import NamedTask
 
 _HISTORY = 200  # points of the reward's plot
 _ROW = 3  # named tasks in a row of buttons
@@ -40,7 +40,7 @@ class Viewer:
         form.on_submit(lambda _: send(prompt.value))
 
         def send_named(event: viser.GuiEvent[viser.GuiButtonGroupHandle]) -> None:
-            prompt.value = event.target.value
+            prompt.value = event.target.value  # type: ignore[misc]
             send(event.target.value)
 
         def add_action(label: str, action: Callable[[], None]) -> viser.GuiButtonHandle:
