@@ -1,11 +1,13 @@
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
 from bfm_ros import Bundle, TaskEngine
+from bfm_ros.cli.main import main
 
 # Every ROS process that a test starts stays on loopback, in a domain that no real robot uses.
 os.environ |= {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_DOMAIN_ID": str(1 + os.getpid() % 100)}
@@ -46,3 +48,18 @@ def edit_manifest(copied):
         return copied
 
     return edit
+
+
+@pytest.fixture
+def bfm(monkeypatch, capsys):
+    """Runs a command, checks its exit status, and returns what it printed."""
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["bfm", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        output = capsys.readouterr()
+        assert stopped.value.code == status, output.err
+        return output.err if status else output.out
+
+    return run

@@ -1,27 +1,10 @@
 import json
-import sys
 
 import numpy as np
 import pytest
 
-from bfm_ros.cli.main import main
 from bfm_ros.cli.prompt import read_prompt
 from bfm_ros.files import share_dir
-
-
-@pytest.fixture
-def bfm(monkeypatch, capsys):
-    """Runs a command, checks its exit status, and returns what it printed."""
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["bfm", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        output = capsys.readouterr()
-        assert stopped.value.code == status, output.err
-        return output.err if status else output.out
-
-    return run
 
 
 def test_inspect_gives_a_driver_its_gains(bfm, bundle):

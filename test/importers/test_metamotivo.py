@@ -53,7 +53,7 @@ def assert_rewards(bundle, quantities, humenv):
 
 def test_the_observation(humenv):
     links = (torch.tensor(humenv[f"body_{name}"]) for name in ("pos", "quat", "lin_vel", "ang_vel"))
-    np.testing.assert_allclose(observe_bodies(*links, z_forward=True), humenv["obs"], atol=1e-9)
+    np.testing.assert_allclose(observe_bodies([*links], z_forward=True), humenv["obs"], atol=1e-9)
 
 
 def test_the_networks(source):
