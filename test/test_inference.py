@@ -108,9 +108,9 @@ def test_a_goal_takes_its_hundred_nearest_states():
     features, reward = problem(3)
     goal, nearest = features.phi[reward.argmax()], reward >= np.sort(reward)[-100]
     objective = bls.Objective(features, nearest, goal)
-    np.testing.assert_allclose(infer_goal(features, goal, -reward, Methods.choose("b_g")), unit(goal))
+    np.testing.assert_allclose(infer_goal(features, goal[None], -reward, Methods.choose("b_g")), unit(goal))
     np.testing.assert_allclose(
-        infer_goal(features, goal, -reward, Methods()), bls.solve_fast(objective, 20, unit(goal))
+        infer_goal(features, goal[None], -reward, Methods()), bls.solve_fast(objective, 20, unit(goal))
     )
 
 

@@ -80,9 +80,11 @@ def test_link_fields_agree_with_mujoco(bundle):
     for row in range(5):
         data.qpos[:], data.qvel[:] = states.qpos[row], states.qvel[row]
         mujoco.mj_forward(model, data)
+        mujoco.mj_subtreeVel(model, data)
         for link in range(30):
             mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, link + 1, velocity, 0)
             expected = [*data.xpos[link + 1], *data.xquat[link + 1], *velocity[3:], *velocity[:3]]
+            expected += [*data.subtree_linvel[link + 1]]
             np.testing.assert_allclose(
                 np.hstack([fields[name][row, link] for name in LINK_FIELDS]), expected, atol=1e-5
             )
@@ -114,3 +116,15 @@ def test_a_standing_pose_rests_on_the_floor(bundle):
     assert bundle.kinematics.standing(pose).base_pos[0, 2] == pytest.approx(0.792, abs=0.001)
     pose[:12] = [-0.7, 0, 0, 1.4, -0.7, 0] * 2
     assert bundle.kinematics.standing(pose).base_pos[0, 2] == pytest.approx(0.1553 + 0.6366 * np.cos(0.7), abs=0.001)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_lowest_foot_of_any_pose_rests_on_the_floor(bundle, seed):
+    plant, robot = Plant(bundle), bundle.robot
+    pose = np.random.default_rng(seed).uniform(robot.column("lower"), robot.column("upper"))
+    model, data = plant.model, plant.pose(mujoco.MjData(plant.model), bundle.kinematics.standing(pose))
+    floor, feet = np.flatnonzero(model.geom_bodyid == 0)[0], [model.body(name).id for name in robot.feet]
+    soles = np.flatnonzero(np.isin(model.geom_bodyid, feet) & (model.geom_contype > 0))
+    assert min(mujoco.mj_geomDistance(model, data, floor, sole, 9, None) for sole in soles) == pytest.approx(
+        0, abs=1e-6
+    )

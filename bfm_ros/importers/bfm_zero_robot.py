@@ -100,6 +100,6 @@ def _joint(ours: Joint, servo: _Servo) -> Joint:
         kd=servo.kd,
         effort_limit=servo.effort,
         armature=servo.armature,
-        max_speed=servo.speed,
+        max_speed=2 * servo.speed,  # meeting the floor drives a joint past its motor's own speed
         max_step=upper - lower,
     )

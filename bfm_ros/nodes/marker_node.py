@@ -75,7 +75,7 @@ class MarkerNode(OnlookerNode[Parameters]):
         model, data = self._plant.model, self._plant.pose(self._data, state)
         turns = Rotation.from_matrix(data.geom_xmat.reshape(-1, 3, 3)).as_quat()
         for geom in np.flatnonzero((model.geom_bodyid > 0) & (model.geom_group < 3)):
-            at, size, kind = data.geom_xpos[geom], 2 * model.geom_size[geom], model.geom_type[geom]
+            at, size, kind = data.geom_xpos[geom], 2 * model.geom_size[geom], _Geom(model.geom_type[geom])
             material = model.geom_matid[geom]
             rgba = colour or (model.mat_rgba[material] if material >= 0 else model.geom_rgba[geom])
             if kind in (_Geom.mjGEOM_BOX, _Geom.mjGEOM_ELLIPSOID):

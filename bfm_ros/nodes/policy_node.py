@@ -28,6 +28,7 @@ from bfm_ros.nodes.base import LATCHED, LATEST, SENSOR, SHARED_SENSOR, BfmNode, 
 from bfm_ros.nodes.parameters import PolicyParameters
 
 _SETTLE = 25  # ticks of valid state before autostart arms, in which the driver is heard and hears damping
+_SWINGING, _SWING_TICKS = 1.0, 150  # rad/s. Autostart waits this long for limp limbs, whose pose is soon out of date
 _TOO_SLOW = 0.9  # of the period; messages need the rest
 _WINDOW = 3000  # the latest active ticks, over which diagnostics give the time from state to targets
 
@@ -134,7 +135,8 @@ class PolicyNode(BfmNode[PolicyParameters]):
         with contextlib.suppress(ControlError):
             if self._supervisor.mode == "damping":
                 self._ready_ticks = 0 if self._supervisor.problem(self.now()) else self._ready_ticks + 1
-                if self._ready_ticks > _SETTLE:
+                swinging = np.abs(self._readings.state.joint_vel).max() > _SWINGING
+                if self._ready_ticks > (_SWING_TICKS if swinging else _SETTLE):
                     self._arm()
             elif self._supervisor.mode == "holding":
                 self._supervisor.start()

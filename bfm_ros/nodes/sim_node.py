@@ -29,7 +29,7 @@ class SimNode(DriverNode[SimParameters]):
         # Each control period is stepped in two halves, so that a command takes effect half a period after its state.
         self._period = 0.5 / bundle.manifest.control_rate
         steps = round(2 * self._period / bundle.robot.timestep)
-        self._halves = itertools.cycle([(steps // 2, False), (steps - steps // 2, True)])
+        self._halves = [(steps // 2, False), (steps - steps // 2, True)]
         self._mode, self._rng, self._rate = "damping", np.random.default_rng(0), RateMeter()
         self._tf = import_module("tf2_ros").TransformBroadcaster(self) if find_spec("tf2_ros") else None
 
@@ -61,7 +61,7 @@ class SimNode(DriverNode[SimParameters]):
             self._plant.command(targets, self.watchdog.kp, self.watchdog.kd)
         if self._free:
             self._plant.set_gantry(held=False)
-        steps, completes_period = next(self._halves)
+        steps, completes_period = next(self._schedule)
         self._plant.advance(steps)
         if self._plant.diverged[0]:
             self.get_logger().error("the simulation diverged, and was reset")
@@ -75,7 +75,9 @@ class SimNode(DriverNode[SimParameters]):
     def _publish(self) -> None:
         states = self._plant.states
         if self._sim_clock:
-            seconds, nanoseconds = divmod(round(self._plant.time * 1e6) * 1000, 10**9)
+            # In whole periods of the policy's timer, which would skip a tick if the clock fell a nanosecond short.
+            period = 2 * self._period
+            seconds, nanoseconds = divmod(round(self._plant.time / period) * int(period * 1e9), 10**9)
             stamp = Time(sec=seconds, nanosec=nanoseconds)
         else:
             stamp = self.get_clock().now().to_msg()
@@ -101,6 +103,7 @@ class SimNode(DriverNode[SimParameters]):
     def _reset(self) -> str:
         held = not self._free
         self._plant.reset()
+        self._schedule = itertools.cycle(self._halves)
         self._plant.set_gantry(held)
         return f"the robot is at the origin, {'on the gantry' if held else 'standing'}"
 

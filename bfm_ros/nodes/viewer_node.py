@@ -20,7 +20,7 @@ from bfm_ros.robot.quantities import Quantities
 from bfm_ros.sim.plant import Plant
 from bfm_ros.tasks.library import load_languages
 
-FRAME_RATE, PANEL_RATE = 25.0, 10.0
+FRAME_RATE = 25.0
 _PATIENCE = 10.0  # s for each step of a reset
 
 
@@ -29,9 +29,9 @@ class ViewerNode(OnlookerNode[ViewerParameters]):
         super().__init__("viewer_node", ViewerParameters)
         if not importlib.util.find_spec("mjviser"):
             raise ConfigError("the viewer needs this package's `viewer` extra; install it, or set viewer:=false")
-        from bfm_ros.sim.viewer import Viewer
+        from bfm_ros.sim.viewer import PLOT_RATE, Viewer
 
-        settings, self._started, self._open = self.settings, time.monotonic(), True
+        settings, self._open = self.settings, True
         self._language = load_languages(self.bundle, settings.tasks_file).rewards
         self._plant = Plant(self.bundle, mjcf=self._meshes())
         self._data = mujoco.MjData(self._plant.model)
@@ -54,7 +54,7 @@ class ViewerNode(OnlookerNode[ViewerParameters]):
             {label: partial(self._press, action) for label, action in actions.items()},
         )
         self.create_timer(1 / FRAME_RATE, self._draw, clock=self.steady)
-        self.create_timer(1 / PANEL_RATE, self._update_panel, clock=self.steady)
+        self.create_timer(1 / PLOT_RATE, self._update_panel, clock=self.steady)
         self.get_logger().info(f"the viewer is at {self._viewer.url}")
 
     def close(self) -> None:
@@ -95,11 +95,11 @@ class ViewerNode(OnlookerNode[ViewerParameters]):
         )
         for label, service in (("Push", "sim/push"), ("Reset", "sim/reset")):
             self._viewer.buttons[label].disabled = not self._triggers[service].service_is_ready()
-        reward = float("nan")  # a gap in the plot, because only a reward expression has a value
+        reward = float("nan")  # only a reward expression has a value
         if self.has_odometry and (state := self.state()):
             with contextlib.suppress(PromptError):
                 reward = float(self._language.compile(prompt)(Quantities(self.bundle.kinematics, state)).item())
-        self._viewer.plot(time.monotonic() - self._started, reward)
+        self._viewer.plot(reward)
 
     def _press(self, action: Callable[[], object]) -> None:
         try:

@@ -59,7 +59,7 @@ class Kinematics:
     def _bottom(self, data: mujoco.MjData, geom: int) -> float:
         """The height of a geom's lowest point: exact for spheres, capsules and boxes, else of its bounding box."""
         up, size, kind = data.geom_xmat[geom, 6:], self.model.geom_size[geom], self.model.geom_type[geom]
-        if kind in (mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE):
+        if mujoco.mjtGeom(kind) in (mujoco.mjtGeom.mjGEOM_SPHERE, mujoco.mjtGeom.mjGEOM_CAPSULE):
             return data.geom_xpos[geom, 2] - size[0] - abs(up[2]) * size[1]
         centre, half = self.model.geom_aabb[geom].reshape(2, 3)
         return data.geom_xpos[geom, 2] + up @ centre - np.abs(up) @ half

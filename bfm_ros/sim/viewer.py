@@ -11,9 +11,19 @@ from mjviser import ViserMujocoScene
 
 from bfm_ros.model.manifest import NamedTask
 
-_HISTORY = 200  # points of the reward's plot
+PLOT_RATE, _HISTORY = 10.0, 150  # points a second, and in all
 _ROW = 3  # named tasks in a row of buttons
 _COLOURS = {"Emergency stop": "red", "Stop": "orange"}
+
+# viser's page sends only its latest event in each 50 ms, so a quick Enter would displace the last keystrokes, and a cut
+# prompt would run. This holds Enter back until they have gone. The page runs handlers in added HTML, but no scripts.
+_DELAY_ENTER = """<img hidden src="data:," onerror="window.delayEnter ??= (event) => {
+  const form = event.target;
+  if (form.due) return;
+  event.preventDefault();
+  event.stopPropagation();
+  setTimeout(() => { form.due = true; form.requestSubmit(); form.due = false; }, 60);
+}; window.addEventListener('submit', window.delayEnter, true)">"""
 
 
 class Viewer:
@@ -37,6 +47,7 @@ class Viewer:
         with gui.add_form(None) as form:
             prompt = gui.add_text("Prompt", 'walk(vx=0.6) * raise_arm(side="left")', hint="A reward. Enter sends it.")
             gui.add_button("Send").on_click(lambda _: form.submit())
+        gui.add_html(_DELAY_ENTER)
         form.on_submit(lambda _: send(prompt.value))
 
         def send_named(event: viser.GuiEvent[viser.GuiButtonGroupHandle]) -> None:
@@ -52,12 +63,13 @@ class Viewer:
         for start in range(0, len(names), _ROW):
             gui.add_button_group("" if start else "Tasks", names[start : start + _ROW]).on_click(send_named)
         self.buttons = {label: add_action(label, action) for label, action in actions.items()}
-        self._rewards: deque[tuple[float, float]] = deque(maxlen=_HISTORY)
+        self._rewards: deque[float] = deque(maxlen=_HISTORY)
         self._plot = gui.add_uplot(
-            (np.zeros(0), np.zeros(0)),
+            (np.array([-1.0, 0.0]), np.zeros(2)),
             ({"label": "s"}, {"label": "reward", "stroke": "#2a6fdb", "width": 2}),
             scales={"x": {"time": False}},
-            title="Reward",
+            title="Reward, over the last seconds",
+            visible=False,
             legend={"show": False},
             height=150,
         )
@@ -70,9 +82,15 @@ class Viewer:
     def draw(self, data: mujoco.MjData) -> None:
         self._scene.update_from_mjdata(data)
 
-    def plot(self, time: float, reward: float) -> None:
-        self._rewards.append((time, reward))
-        self._plot.data = tuple(np.array(self._rewards).T)
+    def plot(self, reward: float) -> None:
+        """Call it at `PLOT_RATE`. NaN, for a task that has no reward, hides the plot."""
+        if np.isfinite(reward):
+            self._rewards.append(round(reward, 3))  # the plot cannot label a narrower range
+        else:
+            self._rewards.clear()
+        if (count := len(self._rewards)) > 1:
+            self._plot.data = (np.arange(1 - count, 1) / PLOT_RATE, np.array(self._rewards))
+        self._plot.visible = count > 1
 
     def tell(self, facts: Mapping[str, str]) -> None:
         """Shows each fact that is not empty, as text."""

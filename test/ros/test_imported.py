@@ -32,7 +32,7 @@ def test_a_prompt_is_rehearsed_and_run_at_the_models_own_rate(graph, tmp_path, m
     graph.commands.clear()
     graph.wait(lambda: len(graph.commands) > 30, "commands")
     stamps = [command.header.stamp.sec + command.header.stamp.nanosec / 1e9 for command in graph.commands]
-    assert np.median(np.diff(stamps)) == pytest.approx(1 / bundle.manifest.control_rate, rel=0.01)
+    assert np.quantile(np.diff(stamps), 0.75) == pytest.approx(1 / bundle.manifest.control_rate, rel=0.01)
     assert list(graph.commands[-1].name) == list(graph.joints[-1].name) == bundle.robot.joint_names
     assert np.ptp([command.position for command in graph.commands], axis=0).any()
     assert graph.mode == "active"

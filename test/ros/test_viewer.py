@@ -14,6 +14,14 @@ webdriver = pytest.importorskip("selenium.webdriver")
 if not shutil.which("chromedriver"):
     pytest.skip("the viewer's tests need Chromium and chromedriver", allow_module_level=True)
 
+# Drawing the robot in software would starve the nodes.
+NO_DRAWING = """
+for (const name of ['drawArrays', 'drawElements', 'drawArraysInstanced', 'drawElementsInstanced', 'blitFramebuffer'])
+    WebGL2RenderingContext.prototype[name] = () => {};
+window.requestAnimationFrame = (callback) => setTimeout(() => callback(performance.now()), 100);
+window.cancelAnimationFrame = clearTimeout;
+"""
+
 
 class Page:
     def __init__(self, graph, browser):
@@ -46,8 +54,13 @@ def page(tmp_path_factory):
         port = probe.getsockname()[1]
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium") or ""
-    # Without WebGL the page has its panel alone. Drawing the robot in software would starve the nodes.
-    for flag in ("headless", "no-sandbox", "no-proxy-server", "disable-background-networking", "disable-3d-apis"):
+    for flag in (
+        "headless",
+        "no-sandbox",
+        "no-proxy-server",
+        "disable-background-networking",
+        "enable-unsafe-swiftshader",
+    ):
         options.add_argument(f"--{flag}")
     with open_graph(tmp_path_factory.mktemp("viewer")) as graph:
         graph.params.write_bytes(graph.params.read_bytes() + f"    viewer_port: {port}\r\n".encode())
@@ -55,6 +68,7 @@ def page(tmp_path_factory):
         graph.wait_mode("active")
         url = graph.wait(lambda: re.search(r"http://127\.0\.0\.1:\d+", graph.log), "the viewer's address")[0]
         with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as browser:
+            browser.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument", {"source": NO_DRAWING})
             browser.get(url)
             page = Page(graph, browser)
             page.wait("mode", "active")
@@ -66,6 +80,8 @@ def test_a_typed_prompt_moves_the_robot_and_stop_stops_it(page):
     page.wait("task", "walk(vx=0.5)")
     assert re.fullmatch(r"bls@wr, \d+ ms", page.fact("inference"))
     page.graph.wait_velocity(vx=0.5)
+    page.until(lambda: page.browser.find_elements("css selector", ".uplot canvas"), "the reward's plot")
+    assert not [entry for entry in page.browser.get_log("browser") if entry["level"] == "SEVERE"]
     page.press("Stop")
     page.wait("task", "stand")
     page.graph.wait_standing()
