@@ -13,8 +13,8 @@ from bfm_ros.sim.video import write_video
 
 PROMPTS = {  # and their seconds
     'walk(vx=0.6) * raise_arm(side="left")': 2.6,
-    "near(base.z, 0.6, 0.08) * above(right_hand.x, 0.3, 0.15)": 2.0,
-    "turn * t_pose": 2.4,
+    "crouch * above(right_hand.x, 0.3, 0.15)": 2.0,
+    "turn(-0.7) * t_pose": 2.4,
     "bow": 1.6,
 }
 

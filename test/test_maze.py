@@ -1,8 +1,11 @@
 """The BLS paper's claims, where policies are exact."""
 
-import maze
 import numpy as np
 import pytest
+
+pytest.importorskip("matplotlib", reason="the experiment needs the pictures extra")
+
+import maze
 
 
 @pytest.mark.parametrize("seed", range(25))

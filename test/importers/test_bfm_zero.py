@@ -51,7 +51,8 @@ def test_the_constants(source, conventions):
     robot = bfm_zero_robot.describe_robot(conventions == "training")
     assert robot.joint_names == wanted["joint_names"]
     assert robot.hardware_types == (11, 15)
-    fields = {"default_pose": "default", "lower_limit": "lower", "upper_limit": "upper", "velocity_limit": "max_speed"}
+    fields = {"default_pose": "default", "lower_limit": "lower", "upper_limit": "upper"}
+    np.testing.assert_array_equal(robot.column("max_speed") / 2, wanted["velocity_limit"])
     for key, field in (fields | {name: name for name in ("kp", "kd", "effort_limit")}).items():
         np.testing.assert_allclose(robot.column(field), wanted[key], atol=1e-4, rtol=0, err_msg=key)
     np.testing.assert_allclose(
