@@ -8,6 +8,7 @@
   ros__parameters:
     ramp_time: 2.0  # s from the measured pose to the default pose
     state_timeout: 0.07  # s without joint states or the IMU before a fault
+    realtime_priority: 10  # SCHED_FIFO, where `ulimit -r` permits it; 0 for none
     imu_frame: imu_link
     # Indices into the buttons of sensor_msgs/Joy on the topic joy, or -1 for none. These suit an Xbox pad with joy_node.
     joy_arm: 7  # Start

@@ -125,6 +125,7 @@ class Bench:
             "gaps_over_40_ms_percent": float(100 * (gaps > 0.04).mean()),
             "longest_command_gap_ms": float(1000 * gaps.max()),
             "tick_p99_ms": float(self.nodes["policy_node"]["tick_p99_ms"]),
+            "realtime_priority": self.nodes["policy_node"]["realtime"] == "True",
         }
 
     def _memory(self, key: str) -> dict[str, float]:
@@ -132,14 +133,20 @@ class Bench:
 
     def _steer(self, count: int) -> Array:
         """Sends a new velocity at 20 Hz. Returns the ms from each to the first joint command that follows its task."""
-        client, offers = self.client, dict[str, float]()  # a task that is offered again keeps its first time
-        client.node.create_subscription(String, "bfm/_task", lambda m: offers.setdefault(m.data, time.monotonic()), 10)
+        client, offers = self.client, list[tuple[str, float]]()
+
+        def on_offer(message: String) -> None:
+            if not offers or message.data != offers[-1][0]:  # the same one again is a heartbeat
+                offers.append((message.data, time.monotonic()))
+
+        client.node.create_subscription(String, "bfm/_task", on_offer, 10)
         publisher, sent = client.publisher(VELOCITY, Twist), []
+        client.wait(lambda: offers, "task_node offered no task")
         for index in range(count):
-            sent.append((time.monotonic(), len(offers)))
+            sent.append(time.monotonic())
             publisher.publish(Twist(linear=Vector3(x=0.2 + 0.5 * (index * 0.618 % 1))))
             client.spin(0.047)  # out of step with the control tick
         client.spin(1.0)
-        starts, known = np.array(sent).T
-        offered = np.array([*offers.values()])[known.astype(int)]
+        starts, changes = np.array(sent), np.array([when for _, when in offers])
+        offered = changes[np.searchsorted(changes, starts)]
         return 1000 * (np.array(self.commands)[np.searchsorted(self.commands, offered + _IN_FLIGHT)] - starts)

@@ -5,7 +5,7 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -152,6 +152,10 @@ class Client:
         while time.monotonic() < deadline:
             self._executor.spin_once(timeout_sec=_POLL)
 
+    def close(self) -> None:
+        self._executor.shutdown()
+        self.node.destroy_node()
+
     def _on_status(self, status: DiagnosticStatus) -> None:
         level = {DiagnosticStatus.OK: "OK", DiagnosticStatus.WARN: "WARN"}.get(status.level, "ERROR")
         self.statuses.append(
@@ -168,7 +172,7 @@ def open_client(namespace: str, timeout: float) -> Iterator[Client]:
             node = Node(f"bfm_client_{uuid.uuid4().hex[:8]}", namespace=namespace, context=context)
         except rclpy.exceptions.NameValidationException as error:
             raise ConfigError(str(error)) from error
-        yield Client(node, timeout)
-        node.destroy_node()
+        with closing(Client(node, timeout)) as client:
+            yield client
     finally:
         context.shutdown()

@@ -32,6 +32,7 @@ class PolicyParameters(NetworkParameters):
     dry_run: bool = False
     ramp_time: PositiveFloat = 2.0
     state_timeout: PositiveFloat = 0.07  # with one tick to notice, damping follows within 100 ms
+    realtime_priority: Annotated[int, Field(ge=0, le=99)] = 10
     imu_frame: str = "imu_link"
     joy_arm: Button = 7
     joy_start: Button = 0

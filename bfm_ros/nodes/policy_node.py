@@ -3,6 +3,7 @@
 import array
 import contextlib
 import json
+import os
 import time
 from collections import deque
 from collections.abc import Callable
@@ -47,7 +48,8 @@ class PolicyNode(BfmNode[PolicyParameters]):
         self._supervisor = supervisor = Supervisor(
             self._policy, self._readings, self._lease, settings.ramp_time, self._on_event
         )
-        self._check_speed(self._policy.seconds(stand), 1 / bundle.manifest.control_rate)
+        quick = self._check_speed(self._policy.seconds(stand), 1 / bundle.manifest.control_rate)
+        self._realtime = quick and self._raise_priority(settings.realtime_priority)  # a slow one would hog its core
         self._autostart, self._last_event = settings.autostart, ""
         self._told: tuple[str, Report | None] = ("", None)
         self._tick_times: deque[float] = deque(maxlen=_WINDOW)
@@ -88,6 +90,7 @@ class PolicyNode(BfmNode[PolicyParameters]):
             "task": self._lease.label,
             "provider": self._policy.provider,
             "rate_hz": self._rate.read(),
+            "realtime": self._realtime,
             "dry_run": self.settings.dry_run,
             "tick_p99_ms": float(np.percentile(self._tick_times or [0], 99)) * 1000,
             "state_age_ms": float(self._readings.age(self.now())) * 1000,
@@ -108,7 +111,8 @@ class PolicyNode(BfmNode[PolicyParameters]):
             self._tell()
             time.sleep(0.02)
 
-    def _check_speed(self, took: float, period: float) -> None:
+    def _check_speed(self, took: float, period: float) -> bool:
+        """Whether the policy takes less than half of its period."""
         finding = (
             f"the policy takes {1000 * took:.3g} ms of its {1000 * period:.3g} ms period on {self._policy.provider}"
         )
@@ -118,6 +122,17 @@ class PolicyNode(BfmNode[PolicyParameters]):
             self.get_logger().error(reason)
         elif took > period / 2:
             self.get_logger().warning(f"{finding}, so other work on this computer may make it miss ticks")
+        return took <= period / 2
+
+    def _raise_priority(self, priority: int) -> bool:
+        """Keeps other processes from interrupting this thread's ticks, where the system permits that."""
+        if priority:
+            try:
+                os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(priority))
+                return True
+            except OSError:
+                self.get_logger().info("no real-time priority, so a busy computer may delay ticks; see `ulimit -r`")
+        return False
 
     def _tick(self) -> None:
         if self._autostart:
