@@ -32,7 +32,7 @@ def test_a_task_vector_that_topples_the_robot_is_caught(laden):
 def test_a_prompt_is_refused_if_every_candidate_falls(laden):
     rehearsal = Rehearsal(laden)
     for prompt in (laden.check_reward("carry"), laden.check_labels(laden.check_reward("carry").values)):
-        with pytest.raises(PromptError, match="fell in rehearsal, with each of 4"):
+        with pytest.raises(PromptError, match="fell in rehearsal, with each of 7"):
             rehearsal.solve(prompt)
     assert rehearsal.solve(laden.check_reward("still")).predicted_score > 0.5
 

@@ -123,7 +123,7 @@ class TaskEngine:
             reward = (self.features, prompt.values, methods)
             first, rivals = (methods.reward, infer_reward(*reward)), reward_rivals(*reward)
         else:
-            pose = Quantities(self.bundle.kinematics, prompt.state).link_positions.ravel()
+            pose = Quantities(self.bundle.kinematics, prompt.state).link_positions.ravel().astype(self._poses.dtype)
             distance = self._pose_norms - 2 * (self._poses @ pose)  # squared, less a constant
             goal = (self.features, self._encoder(prompt.state), distance, methods)
             first, rivals = (methods.goal, infer_goal(*goal)), goal_rivals(*goal)

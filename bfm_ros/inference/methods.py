@@ -13,7 +13,6 @@ REWARD_METHODS = (*_ANCHORS, "bls@ols", "bls@wr", "bls@psi_g")
 GOAL_METHODS = ("b_g", "bls@b_g")
 SOLVERS: dict[str, bls.Solver] = {"fast": bls.solve_fast, "reference": bls.solve_reference}
 GOAL_NEIGHBOURS = 100
-CANDIDATES = 4  # for a rehearsal: the chosen method's vector, and its rivals
 
 
 @dataclass(frozen=True)
@@ -59,10 +58,10 @@ def infer_goal(features: Features, goal_features: Array, distance: Array, method
 
 
 def reward_rivals(features: Features, reward: Array, methods: Methods) -> Iterator[tuple[str, Array]]:
-    """Other vectors that are worth a rehearsal, by name. On the core suite each is the best for some tasks."""
-    name = "bls@wr" if methods.reward == "wr" else "wr"
+    """Other vectors that are worth a rehearsal, by name. Each is the best for some tasks."""
+    name = "bls@wr" if methods.reward == "ols" else "ols"
     yield name, infer_reward(features, reward, replace(methods, reward=name))
-    for count in (10, 50):
+    for count in (1, 5, 10, 20, 50):
         yield f"psi_g(top {count})", unit(anchors.psi_g(features, anchors.best_states(reward, count).astype(float)))
 
 

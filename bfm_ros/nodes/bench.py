@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -44,14 +45,15 @@ class Bench:
         latencies = []
         for prompt in prompts:
             start, status = time.monotonic(), self._send(prompt)
-            if status["state"] != "running":
-                raise ControlError(
-                    f"a prompt was {status['state']}, with the mode {self.modes[-1]}: {status['message']}"
-                )
-            latencies.append(1000 * (time.monotonic() - start))
+            if status["state"] == "running":
+                latencies.append(1000 * (time.monotonic() - start))
             self.client.spin(_PAUSE)
+            self._recover()
+        if not latencies:
+            raise ControlError(f"no prompt ran; the last was {status['state']}: {status['message']}")
         result = {
             "prompts": len(latencies),
+            "prompts_not_run": len(prompts) - len(latencies),
             "prompt_to_running_median_ms": float(np.median(latencies)),
             "prompt_to_running_p95_ms": float(np.percentile(latencies, 95)),
             **self._control(),
@@ -85,9 +87,10 @@ class Bench:
             counts["wrong_outcomes"] += status["state"] != ("refused" if bad else "running")
             early = early or (self._memory("memory_mb") if done > 0.1 else {})
             client.spin(rng.uniform(0.5, 3))
+            self._recover()
         late, result = self._memory("memory_mb"), {"minutes": minutes, **counts, **self._control()}
         growth = {f"{name}_memory_growth_percent": 100 * (late[name] / early[name] - 1) for name in early}
-        return result | {"faults": self.modes.count("fault")} | growth
+        return result | growth
 
     def bridge(self, seconds: float = 30.0) -> dict[str, Any]:
         """Releases a stand-in G1, walks it, and compares the state rates that it sends and the bridge handles."""
@@ -104,13 +107,24 @@ class Bench:
             rates.append([float(x) for x in (robot["lowstate_hz"], bridge["lowstate_hz"], bridge["lowcmd_hz"])])
         names = ("lowstate_sent_hz", "lowstate_handled_hz", "lowcmd_hz")
         result = dict(zip(names, np.mean(rates, 0).tolist(), strict=True))
-        return result | self._control() | {"walked_m": float(robot["x"]), "faults": self.modes.count("fault")}
+        return result | self._control() | {"walked_m": float(robot["x"])}
 
     def _begin(self) -> None:
         self.client.wait(lambda: "active" in self.modes, "the robot did not become active")
         self.client.publisher(REWARD, String)
         self.client.publisher(GOAL, JointState)
         self.commands.clear()
+
+    def _recover(self) -> None:
+        """Stands the simulated robot up after a fault, which is counted, so that the benchmark can go on."""
+        if self.modes[-1] == "fault":
+            for service in ("sim/reset", "bfm/reset", "bfm/arm", "bfm/start"):
+                self.client.wait(partial(self._succeeds, service), f"{service} was refused")
+            self.client.wait(lambda: self.modes[-1] == "active", "the robot did not become active")
+
+    def _succeeds(self, service: str) -> bool:
+        self.client.spin(0.1)
+        return self.client.call(service)[0]
 
     def _send(self, prompt: Prompt) -> Status:
         return (
@@ -124,6 +138,7 @@ class Bench:
             "command_rate_hz": float(1 / gaps.mean()),
             "gaps_over_40_ms_percent": float(100 * (gaps > 0.04).mean()),
             "longest_command_gap_ms": float(1000 * gaps.max()),
+            "faults": self.modes.count("fault"),
             "tick_p99_ms": float(self.nodes["policy_node"]["tick_p99_ms"]),
             "realtime_priority": self.nodes["policy_node"]["realtime"] == "True",
         }

@@ -36,6 +36,7 @@ class ClosedLoop:
             raise ConfigError(f"the delay must be 0 to {MAX_DELAY:g} s, and is {delay:g} s")
         self._robot, self._seeds, self.plant = bundle.robot, seeds, Plant(bundle, len(seeds), mjcf)
         self._policy, self._standing = Policy(bundle, device), self.plant.states
+        self._max_speed = self._robot.column("max_speed")  # past which policy_node would damp, so it counts as a fall
         self._substeps = round(1 / (bundle.manifest.control_rate * self._robot.timestep))
         self._ticks_late, self._late = divmod(round(delay / self._robot.timestep), self._substeps)
         self.stand()
@@ -76,7 +77,7 @@ class ClosedLoop:
         self.plant.command(self._in_flight.popleft())
         self.power = (work + self.plant.advance(self._substeps - self._late)) / (self._substeps * self._robot.timestep)
         self.states, guards = replace(self.plant.states, ctrl=targets), self._robot.guards
-        self.fallen |= self.plant.diverged
+        self.fallen |= self.plant.diverged | (np.abs(self.states.joint_vel) > self._max_speed).any(1)
         if guards.max_tilt:
             self.fallen |= self.states.tilt(self._robot.up_axis) > guards.max_tilt
         if guards.fall_height:

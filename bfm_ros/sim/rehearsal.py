@@ -4,13 +4,13 @@ import threading
 import time
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError
 from bfm_ros.inference.engine import Task, TaskEngine
-from bfm_ros.inference.methods import CANDIDATES
 from bfm_ros.sim.goals import goal_score
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import Rollout, record
@@ -26,7 +26,7 @@ class Rehearsal:
 
     def __init__(self, engine: TaskEngine) -> None:
         self._engine = engine
-        self._loop = ClosedLoop(engine.bundle, [0] * CANDIDATES, engine.device)
+        self._loop_of = cache(lambda robots: ClosedLoop(engine.bundle, [0] * robots, engine.device))
 
     def solve(self, prompt: Reward | Goal, cancelled: threading.Event | None = None) -> Task:
         """Takes what the engine's `check_*` gives. Raises `PromptError` if every candidate falls.
@@ -48,9 +48,9 @@ class Rehearsal:
         for candidate in self._engine.candidates(prompt):
             check()
             candidates.append(candidate)
-        contexts = np.stack([candidate.context for candidate in candidates])
-        self._loop.stand()
-        runs = record(self._engine.bundle, self._loop, SECONDS, contexts_at)
+        contexts, loop = np.stack([candidate.context for candidate in candidates]), self._loop_of(len(candidates))
+        loop.stand()
+        runs = record(self._engine.bundle, loop, SECONDS, contexts_at)
         upright = [
             replace(candidate, predicted_score=_score(run, prompt))
             for candidate, run in zip(candidates, runs, strict=True)
