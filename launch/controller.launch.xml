@@ -8,6 +8,7 @@
   <arg name="device" default="auto" description="auto, cpu, cuda or tensorrt."/>
   <arg name="method" default="bls@wr" description="The inference method."/>
   <arg name="rehearse" default="false" description="Try each reward and goal in MuJoCo before the robot runs it."/>
+  <arg name="keep_pose" default="false" description="A rehearsal may not change the pose to gain reward."/>
   <arg name="task" default="" description="A first prompt. Without one the robot stands."/>
   <arg name="autostart" default="false" description="Arm and start once the state is valid."/>
   <arg name="use_sim_time" default="false" description="Follow the driver's clock topic."/>
@@ -25,6 +26,7 @@
     <param name="device" value="$(var device)" type="str"/>
     <param name="method" value="$(var method)" type="str"/>
     <param name="rehearse" value="$(var rehearse)" type="bool"/>
+    <param name="keep_pose" value="$(var keep_pose)" type="bool"/>
     <param name="task" value="$(var task)" type="str"/>
     <param name="tasks_file" value="$(var tasks_file)" type="str"/>
     <param name="use_sim_time" value="$(var use_sim_time)" type="bool"/>

@@ -2,6 +2,7 @@
 <!-- A real Unitree G1. Read docs/g1.md first. It also takes every argument of controller.launch.xml. -->
 <launch>
   <arg name="rehearse" default="true" description="Try each reward and goal in MuJoCo before the robot runs it."/>
+  <arg name="keep_pose" default="true" description="A rehearsal may not change the pose to gain reward."/>
 
   <include file="$(find-pkg-share bfm_ros)/launch/controller.launch.xml"/>
 

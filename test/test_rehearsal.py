@@ -41,8 +41,23 @@ def test_the_best_candidate_wins_and_its_score_is_predicted(engine, rehearsal):
     reward = engine.check_reward("walk(vx=0.4) * near(left_hand.z, 1.1, 0.2)")
     candidates, task = [*engine.candidates(reward)], rehearsal.solve(reward)
     scores = [score(run, reward.expression) for run in rollout(engine.bundle, candidates, seconds=3)]
-    assert task.method == candidates[np.argmax(scores)].method
+    assert task.method == candidates[np.argmax(scores)].method != "bls@wr"
     assert task.predicted_score == pytest.approx(max(scores), abs=1e-3)
+
+
+@pytest.mark.parametrize("text", ["raise_arm", "right_hand.x", "near(left_hand.y, 0.45, 0.1)"])
+def test_the_winner_does_not_run_off_when_only_an_arm_was_asked_for(engine, rehearsal, text):
+    reward = engine.check_reward(text)
+    runs = rollout(engine.bundle, [rehearsal.solve(reward), *engine.candidates(reward)], seconds=3)
+    winner, *all_ = (max(abs(run.quantities[f"base.{x}"][75:].mean()) for x in ("vx", "vy", "wz")) for run in runs)
+    assert winner < 0.2 < max(all_)
+
+
+def test_keep_pose_leaves_a_walkers_arms_alone(engine, rehearsal):
+    reward = engine.check_reward("turn(1.0)")
+    tasks = [solver.solve(reward) for solver in (engine, rehearsal, Rehearsal(engine, keep_pose=True))]
+    usual, free, kept = (run.states.joint_pos[75:].mean(0) for run in rollout(engine.bundle, tasks, seconds=3))
+    assert np.abs(kept - usual).max() <= 0.5 < np.abs(free - usual).max()
 
 
 def test_a_goal_is_rehearsed(engine, rehearsal):

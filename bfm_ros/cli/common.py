@@ -54,10 +54,10 @@ def open_engine(model: Path | None, method: str | None, solver: str, device: str
     return TaskEngine(Bundle(model), method=method, solver=solver, device=as_device(device), tasks_file=tasks)
 
 
-def choose_solve(engine: "TaskEngine", rehearse: bool) -> "Solve":
+def choose_solve(engine: "TaskEngine", rehearse: bool, keep_pose: bool = False) -> "Solve":
     from bfm_ros import Rehearsal
 
-    return Rehearsal(engine).solve if rehearse else engine.solve
+    return Rehearsal(engine, keep_pose=keep_pose).solve if rehearse else engine.solve
 
 
 def require_picture(path: Path | None, option: str, *suffixes: str) -> None:

@@ -41,6 +41,7 @@ def evaluate(
     search: Annotated[int, typer.Option(min=0, max=100, help="Rounds of --compare's search; 0 skips it.")] = 12,
     plot: Annotated[Path | None, typer.Option(help="Plot what --compare finds.")] = None,
     rehearse: RehearseOption = False,
+    keep_pose: Annotated[bool, typer.Option("--keep-pose", help="Rehearse as g1.launch.xml does.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Of whatever is random.")] = 0,
     mjcf: MjcfOption = None,
     delay: DelayOption = 0.0,
@@ -64,13 +65,13 @@ def evaluate(
         raise ConfigError(
             "give only one of --tasks or --compare, --goals, --hours, --velocities, --places, --utilities"
         )
-    if rehearse and (compare or hours or velocities or places or utilities):
-        raise ConfigError("--rehearse goes with a suite or with --goals")
+    if (rehearse or keep_pose) and (compare or hours or velocities or places or utilities):
+        raise ConfigError("--rehearse and --keep-pose go with a suite or with --goals")
     if plot and not compare:
         raise ConfigError("--plot goes with --compare")
     require_picture(plot, "--plot", *PLOTS)
     engine = open_engine(model, method, solver, device, tasks_file)
-    suite = read_suite(engine.bundle, tasks)
+    suite, solve = read_suite(engine.bundle, tasks), choose_solve(engine, rehearse or keep_pose, keep_pose)
     options: dict[str, Any] = {"device": as_device(device), "mjcf": mjcf, "delay": delay}
     with progress_bar("simulating") as progress:
         if compare:
@@ -83,9 +84,9 @@ def evaluate(
         elif count := velocities or places:
             result = (score_velocities if velocities else score_places)(engine, count, seed, **options)
         elif goals:
-            result = score_goals(engine, goals, seed, choose_solve(engine, rehearse), **options)
+            result = score_goals(engine, goals, seed, solve, **options)
         else:
-            result = score_suite(engine, suite, solve=choose_solve(engine, rehearse), **options)
+            result = score_suite(engine, suite, solve=solve, **options)
     if compare and not as_json:
         rows = [(trial, name, values) for trial, methods in result.items() for name, values in methods.items()]
         show_table(((*row, np.mean(x), np.std(x, ddof=1)) for *row, x in rows), "tasks", "method", "mean", "deviation")

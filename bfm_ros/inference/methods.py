@@ -61,7 +61,7 @@ def reward_rivals(features: Features, reward: Array, methods: Methods) -> Iterat
     """Other vectors that are worth a rehearsal, by name. Each is the best for some tasks."""
     name = "bls@wr" if methods.reward == "ols" else "ols"
     yield name, infer_reward(features, reward, replace(methods, reward=name))
-    for count in (1, 5, 10, 20, 50):
+    for count in (50, 20, 10, 5, 1):
         yield f"psi_g(top {count})", unit(anchors.psi_g(features, anchors.best_states(reward, count).astype(float)))
 
 

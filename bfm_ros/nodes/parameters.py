@@ -24,6 +24,7 @@ class TaskParameters(NetworkParameters):
     task: str = ""
     tasks_file: str = ""
     rehearse: bool = False
+    keep_pose: bool = False
     stamped_cmd_vel: bool = False
 
 

@@ -49,8 +49,8 @@ class TaskNode(BfmNode[TaskParameters]):
 
         self._ledger, self._heard = Ledger(engine.bundle.model_id, self._announce, self._send), time.monotonic()
         os.nice(3)  # on a shared host, inference must yield to the control tick
-        self._rehearsal, self._cancelled = Rehearsal(engine) if settings.rehearse else None, threading.Event()
-        self._worker = ThreadPoolExecutor(1)
+        self._rehearsal = Rehearsal(engine, keep_pose=settings.keep_pose) if settings.rehearse else None
+        self._worker, self._cancelled = ThreadPoolExecutor(1), threading.Event()
         self._solving: tuple[Ticket, Future[Task]] | None = None
         self._waiting: tuple[Ticket, Reward | Goal] | None = None
         self._solved = self.create_guard_condition(self._on_solved)

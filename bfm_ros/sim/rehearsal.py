@@ -14,18 +14,24 @@ from bfm_ros.inference.engine import Task, TaskEngine
 from bfm_ros.sim.goals import goal_score
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import Rollout, record
-from bfm_ros.sim.scoring import score
+from bfm_ros.sim.scoring import score, settled
 from bfm_ros.tasks.goal import Goal
 from bfm_ros.tasks.reward import Reward
+from bfm_ros.tasks.velocity import AXES
 
 SECONDS = 3.0
+_HEAD_START = 0.002  # of the engine's own method, so that no rival wins by next to nothing
+_MAX_DRIFT, _MAX_POSE_CHANGE = 0.15, 0.5  # m/s or rad/s; rad
 
 
 class Rehearsal:
-    """Makes candidates for a prompt, runs them together from standing, and gives the best that does not fall."""
+    """Makes candidates for a prompt, runs them together from standing, and gives the best that does not fall.
 
-    def __init__(self, engine: TaskEngine) -> None:
-        self._engine = engine
+    The best may use limbs that the prompt leaves free, such as arms for counterweights. `keep_pose` forbids that.
+    """
+
+    def __init__(self, engine: TaskEngine, *, keep_pose: bool = False) -> None:
+        self._engine, self._keep_pose = engine, keep_pose
         self._loop_of = cache(lambda robots: ClosedLoop(engine.bundle, [0] * robots, engine.device))
 
     def solve(self, prompt: Reward | Goal, cancelled: threading.Event | None = None) -> Task:
@@ -51,14 +57,16 @@ class Rehearsal:
         contexts, loop = np.stack([candidate.context for candidate in candidates]), self._loop_of(len(candidates))
         loop.stand()
         runs = record(self._engine.bundle, loop, SECONDS, contexts_at)
-        upright = [
+        usual = None if runs[0].fallen[-1] else runs[0]
+        allowed = [
             replace(candidate, predicted_score=_score(run, prompt))
             for candidate, run in zip(candidates, runs, strict=True)
-            if not run.fallen[-1]
+            if not (run.fallen[-1] or _wanders(run, usual, prompt) or (self._keep_pose and _contorts(run, usual)))
         ]
-        if not upright:
-            raise PromptError(f"the robot fell in rehearsal, with each of {len(candidates)} candidate task vectors")
-        best = max(upright, key=lambda task: task.predicted_score or 0)  # of equals, the first: the engine's own method
+        if not allowed:
+            trouble = "fell" if all(run.fallen[-1] for run in runs) else "fell or moved off unasked"
+            raise PromptError(f"the robot {trouble} in rehearsal, with each of {len(runs)} candidate task vectors")
+        best = max(allowed, key=lambda task: (task.predicted_score or 0) + _HEAD_START * (task is allowed[0]))
         return replace(best, seconds=time.perf_counter() - start)
 
 
@@ -73,3 +81,22 @@ def _score(run: Rollout, prompt: Reward | Goal) -> float | None:
         return goal_score(run, prompt.state)
     # A reward may be NaN in states that the buffer lacks, and such a run must not win.
     return float(np.nan_to_num(score(run, prompt.expression), nan=-np.inf)) if prompt.expression else None
+
+
+def _wanders(run: Rollout, usual: Rollout | None, prompt: Reward | Goal) -> bool:
+    """Whether it travels unlike `usual`, or at all without one, along an axis that the prompt leaves free.
+
+    A vector made from a few states also asks for whatever those states happened to be doing, such as running.
+    """
+    if isinstance(prompt, Reward) and not prompt.expression:
+        return False  # labels do not say what they leave free
+    read = prompt.expression.quantities if isinstance(prompt, Reward) and prompt.expression else ()
+    if any(".com_v" in name or ".gyro_" in name for name in read):
+        return False
+    changes = (run.quantities[axis] - (usual.quantities[axis] if usual else 0) for axis in AXES if axis not in read)
+    return any(abs(change[settled(run)].mean()) > _MAX_DRIFT for change in changes)
+
+
+def _contorts(run: Rollout, usual: Rollout | None) -> bool:
+    change = (run.states.joint_pos - (usual or run).states.joint_pos)[settled(run)].mean(0)
+    return bool(np.abs(change).max() > _MAX_POSE_CHANGE)
