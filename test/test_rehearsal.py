@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bfm_ros import Bundle, PromptError, Rehearsal, TaskEngine, rollout
-from bfm_ros.sim.scoring import score
+from bfm_ros.sim.scoring import read_suite, score
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +54,7 @@ def test_the_winner_does_not_run_off_when_only_an_arm_was_asked_for(engine, rehe
 
 
 def test_keep_pose_leaves_a_walkers_arms_alone(engine, rehearsal):
-    reward = engine.check_reward("turn(1.0)")
+    reward = engine.check_reward(read_suite(engine.bundle).tasks["step_right"])
     tasks = [solver.solve(reward) for solver in (engine, rehearsal, Rehearsal(engine, keep_pose=True))]
     usual, free, kept = (run.states.joint_pos[75:].mean(0) for run in rollout(engine.bundle, tasks, seconds=3))
     assert np.abs(kept - usual).max() <= 0.5 < np.abs(free - usual).max()
