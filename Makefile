@@ -9,6 +9,8 @@ ARGS ?=
 # A sourced ROS is used as it is. Without one, rclpy comes from PyPI.
 comma := ,
 ALL_EXTRAS := $(RUNTIME),viewer,pictures,test$(if $(ROS_DISTRO),,$(comma)kilted)$(if $(EXTRAS),$(comma)$(EXTRAS))
+# Python 3.10's own pip takes ten minutes to resolve the ROS wheels.
+VENV := $(PYTHON) -m venv --upgrade-deps $(if $(ROS_DISTRO),--system-site-packages)
 BIN := .venv/bin
 STAMP := .venv/installed-$(subst $(comma),-,$(ALL_EXTRAS))
 
@@ -17,7 +19,7 @@ STAMP := .venv/installed-$(subst $(comma),-,$(ALL_EXTRAS))
 setup: $(STAMP)
 
 $(STAMP): setup.py
-	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv
+	$(VENV) .venv
 	touch .venv/COLCON_IGNORE
 	$(BIN)/python -m pip install --editable '.[$(ALL_EXTRAS)]' $(if $(filter humble,$(ROS_DISTRO)),'numpy<2')
 	touch $@
@@ -30,7 +32,7 @@ standin: .venv-standin/ready
 	@bash -c 'source .venv-standin/messages/install/setup.bash && exec .venv-standin/bin/bfm launch g1_standin viewer:=true $(ARGS)'
 
 .venv-standin/ready: setup.py
-	$(PYTHON) -m venv $(if $(ROS_DISTRO),--system-site-packages) .venv-standin
+	$(VENV) .venv-standin
 	.venv-standin/bin/python -m pip install --editable '.[cpu,viewer$(if $(ROS_DISTRO),,$(comma)jazzy$(comma)unitree)]'
 	.venv-standin/bin/python unitree/build.py .venv-standin/messages
 	touch .venv-standin/COLCON_IGNORE $@
