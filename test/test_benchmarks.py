@@ -5,13 +5,13 @@ import json
 import numpy as np
 import pytest
 
-from bfm_ros.benchmarks import comparison
-from bfm_ros.benchmarks.search import search_contexts
+from bfm_ros.benchmarks import comparison, search
 
 
 def test_every_method_is_compared_over_seeds(bfm, tmp_path, monkeypatch):
     pytest.importorskip("matplotlib")
     monkeypatch.setattr(comparison, "GOALS", 1)
+    monkeypatch.setattr(search, "POPULATION", 8)
     (tmp_path / "suite.json").write_text('{"seconds": 3, "tasks": {"low": "crouch  # a comment"}}')
     flags = ("--tasks", tmp_path / "suite.json", "--seeds", 2, "--search", 1, "--plot", tmp_path / "methods.png")
     scores = json.loads(bfm("eval", "--compare", *flags, "--json"))
@@ -30,7 +30,7 @@ def test_the_search_never_loses_ground_and_nears_the_optimum(engine):
     def run(contexts, _):
         return -np.linalg.norm(contexts - target, axis=1)[None]
 
-    scores = [run(best, None).item() for best in search_contexts(engine, run, start[None], rounds=40)]
+    scores = [run(best, None).item() for best in search.search_contexts(engine, run, start[None], rounds=40)]
     assert scores == sorted(scores)
     assert scores[-1] > 0.6 * run(start[None], None).item()
 

@@ -9,14 +9,18 @@ from harness import open_graph
 from sensor_msgs.msg import JointState
 
 
-def start_all(graph):
-    """The nodes one by one, in the reverse of the launch file's order."""
+def start_robot(graph):
+    """The robot's nodes one by one, in the reverse of the launch file's order."""
     nodes = {
         "sim_node": graph.start("sim_node"),
         "policy_node": graph.start("policy_node", autostart=True, use_sim_time=True),
     }
     graph.wait_mode("active")
-    return nodes | {"task_node": graph.start("task_node", use_sim_time=True)}
+    return nodes
+
+
+def start_all(graph):
+    return start_robot(graph) | {"task_node": graph.start("task_node", use_sim_time=True)}
 
 
 def test_without_task_node_the_robot_stands_and_prompts_work_after_a_restart(graph):
@@ -30,7 +34,7 @@ def test_without_task_node_the_robot_stands_and_prompts_work_after_a_restart(gra
 
 
 def test_a_frozen_policy_trips_the_driver_which_stays_damped(graph):
-    nodes = start_all(graph)
+    nodes = start_robot(graph)
     nodes["policy_node"].send_signal(signal.SIGSTOP)
     graph.wait(lambda: graph.driver and graph.driver[-1].level == DiagnosticStatus.ERROR, "the driver's error")
     graph.wait(lambda: graph.height < 0.4, "the collapse")
