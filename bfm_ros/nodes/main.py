@@ -1,5 +1,6 @@
 """The nodes' executables. They take over the signals before the slow imports, so an early Ctrl-C is clean too."""
 
+import gc
 import os
 import signal
 import sys
@@ -44,6 +45,7 @@ def run(name: str) -> int:
 
     executor = SingleThreadedExecutor()  # the multi-threaded one misses ticks
     executor.add_node(node)
+    gc.freeze()  # a full collection of all that was imported would take longer than a tick
     try:
         while not signals:
             executor.spin_once(timeout_sec=0.1)

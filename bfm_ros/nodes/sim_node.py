@@ -1,6 +1,7 @@
 """sim_node: a MuJoCo robot in real time, behind the same topics as a real robot's driver."""
 
 import itertools
+import time
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -20,6 +21,9 @@ from bfm_ros.nodes.driver import DriverNode, vector
 from bfm_ros.nodes.parameters import SimParameters
 from bfm_ros.sim.plant import Plant
 
+_LEAD = 4  # half periods that the physics may run past the latest command, before it waits for the next
+_PATIENCE = 0.5  # s of real time that it then waits. Fast DDS can deliver nothing for 0.4 s after a node has joined
+
 
 class SimNode(DriverNode[SimParameters]):
     def __init__(self) -> None:
@@ -31,6 +35,7 @@ class SimNode(DriverNode[SimParameters]):
         steps = round(2 * self._period / bundle.robot.timestep)
         self._halves = [(steps // 2, False), (steps - steps // 2, True)]
         self._mode, self._rng, self._rate = "damping", np.random.default_rng(0), RateMeter()
+        self._lead, self._stepped = 0, time.monotonic()
         self._tf = import_module("tf2_ros").TransformBroadcaster(self) if find_spec("tf2_ros") else None
 
         self.connect(bundle.robot.joint_names)
@@ -47,6 +52,7 @@ class SimNode(DriverNode[SimParameters]):
         return *self.health(), {"real_time_factor": self._rate.read() * self._period}
 
     def on_command(self, message: JointState) -> None:
+        self._lead = 0
         self.watchdog.on_command(message.name, message.position, self._plant.states.joint_pos[0], self._plant.time)
 
     @property
@@ -54,15 +60,24 @@ class SimNode(DriverNode[SimParameters]):
         """Whether the policy is balancing the robot, so that it needs no gantry."""
         return self._mode == "active" and self.watchdog.targets(self._plant.time) is not None
 
+    @property
+    def _waiting(self) -> bool:
+        """Whether to hold time still, because a policy that ticks on our clock may not have heard it."""
+        return bool(self._sim_clock) and self._lead == _LEAD and time.monotonic() - self._stepped < _PATIENCE
+
     def _step(self) -> None:
         if (targets := self.watchdog.targets(self._plant.time)) is None:
             self._plant.command(None)
+        elif self._waiting:
+            self._publish()
+            return
         else:
             self._plant.command(targets, self.watchdog.kp, self.watchdog.kd)
         if self._free:
             self._plant.set_gantry(held=False)
         steps, completes_period = next(self._schedule)
         self._plant.advance(steps)
+        self._lead, self._stepped = self._lead + 1, time.monotonic()
         if self._plant.diverged[0]:
             self.get_logger().error("the simulation diverged, and was reset")
             self._reset()

@@ -34,6 +34,7 @@ from bfm_ros.tasks.velocity import is_idle
 class TaskNode(BfmNode[TaskParameters]):
     def __init__(self) -> None:
         super().__init__("task_node", TaskParameters)
+        os.nice(3)  # on a shared host, loading and inference must yield to the control tick
         settings = self.settings
         self._engine = engine = TaskEngine(
             Bundle(settings.model),
@@ -48,7 +49,6 @@ class TaskNode(BfmNode[TaskParameters]):
             raise ConfigError(f"bad parameter task: {error}") from error
 
         self._ledger, self._heard = Ledger(engine.bundle.model_id, self._announce, self._send), time.monotonic()
-        os.nice(3)  # on a shared host, inference must yield to the control tick
         self._rehearsal = Rehearsal(engine, keep_pose=settings.keep_pose) if settings.rehearse else None
         self._worker, self._cancelled = ThreadPoolExecutor(1), threading.Event()
         self._solving: tuple[Ticket, Future[Task]] | None = None

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from collections import Counter
 
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -33,10 +34,12 @@ def test_without_task_node_the_robot_stands_and_prompts_work_after_a_restart(gra
     graph.wait_velocity(vx=-0.3)
 
 
-def test_a_frozen_policy_trips_the_driver_which_stays_damped(graph):
+def test_a_frozen_policy_is_waited_for_and_then_trips_the_driver_which_stays_damped(graph):
     nodes = start_robot(graph)
     nodes["policy_node"].send_signal(signal.SIGSTOP)
     graph.wait(lambda: graph.driver and graph.driver[-1].level == DiagnosticStatus.ERROR, "the driver's error")
+    stamps = Counter((state.header.stamp.sec, state.header.stamp.nanosec) for state in graph.joints)
+    assert max(stamps.values()) > 3  # simulated time stood still
     graph.wait(lambda: graph.height < 0.4, "the collapse")
     nodes["policy_node"].send_signal(signal.SIGCONT)
     graph.wait_mode("fault")
