@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bfm_ros.cli import doctor, evaluate, importing, inspect, launch, live, offline, train
+from bfm_ros.cli import bench, doctor, evaluate, importing, inspect, launch, live, offline, train
 from bfm_ros.cli.common import errors
 from bfm_ros.errors import BfmError, PromptError
 
@@ -25,7 +25,7 @@ app.command(context_settings=_TAKES_EXPRESSION)(offline.rollout)
 app.command("eval")(evaluate.evaluate)
 app.command()(inspect.inspect)
 app.command()(doctor.doctor)
-app.command()(live.bench)
+app.command()(bench.bench)
 app.command("import")(importing.import_model)
 app.command()(train.train)
 

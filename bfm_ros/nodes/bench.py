@@ -92,21 +92,26 @@ class Bench:
         growth = {f"{name}_memory_growth_percent": 100 * (late[name] / early[name] - 1) for name in early}
         return result | growth
 
-    def bridge(self, seconds: float = 30.0) -> dict[str, Any]:
-        """Releases a stand-in G1, walks it, and compares the state rates that it sends and the bridge handles."""
+    def bridge(self, walk: bool, seconds: int = 30) -> dict[str, Any]:
+        """Releases a stand-in G1, and compares the state rates that it sends and the bridge handles."""
+        self.client.wait(lambda: {"unitree_bridge", "g1_standin"} <= self.nodes.keys(), "no stand-in started")
         self.client.wait(
-            lambda: "running" in self.nodes.get("unitree_bridge", {}).get("message", ""), "no stand-in started"
+            lambda: self._succeeds("g1/release") and float(self.nodes["unitree_bridge"]["lowcmd_hz"]),
+            "the bridge sent no command",
         )
-        self.client.call("g1/release")
-        self._begin()
-        self.client.reward("walk")
+        if walk:
+            self._begin()
+            self.client.reward("walk")
         rates = []
-        for _ in range(round(seconds)):
-            self.client.spin(1)
+        for _ in range(seconds):
+            time.sleep(0 if walk else 0.95)  # spinning would take a share of the cores
+            self.client.spin(1 if walk else 0.05)
             bridge, robot = self.nodes["unitree_bridge"], self.nodes["g1_standin"]
             rates.append([float(x) for x in (robot["lowstate_hz"], bridge["lowstate_hz"], bridge["lowcmd_hz"])])
         names = ("lowstate_sent_hz", "lowstate_handled_hz", "lowcmd_hz")
         result = dict(zip(names, np.mean(rates, 0).tolist(), strict=True))
+        if not walk:
+            return {f"alone_{name}": rate for name, rate in result.items()}
         return result | self._control() | {"walked_m": float(robot["x"])}
 
     def _begin(self) -> None:
