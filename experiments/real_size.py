@@ -1,6 +1,8 @@
-"""Import time, memory and tick latency for the published models at their real sizes, with random weights."""
+"""Import time, memory and tick latency for the published models at their real sizes, with random weights.
 
-import json
+python experiments/real_size.py [metamotivo] [bfm-zero]
+"""
+
 import os
 import subprocess
 import sys
@@ -10,24 +12,24 @@ from pathlib import Path
 
 from checkpoints import write_bfm_zero, write_character, write_metamotivo
 
-BFM = [sys.executable, "-m", "bfm_ros.cli.main"]
 
-
-def measure(kind: str, source: Path, out: Path, *flags: str | Path) -> dict:
-    start, process = time.monotonic(), subprocess.Popen([*BFM, "import", kind, source, out, *flags], stdout=sys.stderr)
+def bfm(*arguments: str | Path) -> None:
+    """Runs a command, and prints its time and its own process's peak memory."""
+    start, process = time.monotonic(), subprocess.Popen([sys.executable, "-m", "bfm_ros.cli.main", *arguments])
     _, status, usage = os.wait4(process.pid, 0)
+    took, memory = time.monotonic() - start, usage.ru_maxrss * 1024 / 1e6
+    print(f"bfm {arguments[0]} {'failed' if status else 'ran'}: {took:.0f} s, {memory:.0f} MB", flush=True)
     if status:
-        raise SystemExit(f"importing {kind} failed")
-    imported = {"import_s": time.monotonic() - start, "import_peak_memory_mb": usage.ru_maxrss * 1024 / 1e6}
-    return imported | json.loads(subprocess.check_output([*BFM, "bench", "--model", out, "--prompts", "30", "--json"]))
+        raise SystemExit(1)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        robot = write_character(scratch / "robot.xml")
-        for kind, source, flags in (
-            ("metamotivo", write_metamotivo(scratch / "s", rows=500_000), ["--mjcf", robot]),
-            ("bfm-zero", write_bfm_zero(scratch / "zero"), []),
-        ):
-            print(kind, json.dumps(measure(kind, source, scratch / kind, *flags), indent=1), flush=True)
+    for kind in sys.argv[1:] or ("metamotivo", "bfm-zero"):
+        with tempfile.TemporaryDirectory() as folder:
+            source, out, robot = (Path(folder, name) for name in ("source", "bundle", "robot.xml"))
+            if kind == "metamotivo":
+                bfm("import", kind, write_metamotivo(source, rows=500_000), out, "--mjcf", write_character(robot))
+            else:
+                bfm("import", kind, write_bfm_zero(source), out)
+            bfm("doctor", "--model", out)  # it times the policy, and fails if that cannot hold its rate
+            bfm("bench", "--model", out, "--prompts", "30")
