@@ -26,7 +26,8 @@ from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.nodes.isolation import isolate
 
 if TYPE_CHECKING:
-    from bfm_ros.nodes.bench import Bench
+    from bfm_ros import TaskEngine
+    from bfm_ros.nodes.bench import Bench, Prompt
 
 
 def bench(
@@ -55,30 +56,37 @@ def bench(
         show(figures, as_json)
         return
 
-    from bfm_ros.sim.endurance import random_reward
-    from bfm_ros.sim.goals import random_goal, upper_body
-
-    engine, rng = open_engine(model, None, "fast", device, None), np.random.default_rng(0)
-    chosen: list[str | dict[str, float]] = []
-    while len(chosen) < prompts:
-        with contextlib.suppress(PromptError):  # a refusal is quick, and would flatter the latency
-            reward = random_reward(engine, rng)
-            engine.check_reward(reward)
-            chosen.append(random_goal(engine.bundle, rng) if len(chosen) % 5 == 4 else reward)
-
+    engine = open_engine(model, None, "fast", device, None)
     arguments = [f"model:={engine.bundle.path}", f"device:={device}", f"rehearse:={str(rehearse).lower()}"]
     if bridge:
         isolate(os.environ)
         arguments += [f"domain:={os.environ['ROS_DOMAIN_ID']}", "autostart:=true"]
         with _benchmark("g1_standin", *arguments, "task_node:=false", "policy_node:=false") as graph:
-            result = graph.bridge(walk=False)
+            result = graph.bridge_alone()
         with _benchmark("g1_standin", *arguments) as graph:
-            result |= graph.bridge(walk=True)
+            result |= graph.bridge_walking()
     else:
+        from bfm_ros.sim.goals import upper_body
+
+        chosen = _random_prompts(engine, prompts)
         joint = engine.bundle.robot.joint_names[upper_body(engine.bundle)[0]]
         with _benchmark("sim", *arguments) as graph:
             result = graph.soak(chosen, soak, joint) if soak else graph.latency(chosen)
     show({"buffer_size": engine.bundle.buffer_size, **result}, as_json)
+
+
+def _random_prompts(engine: "TaskEngine", count: int) -> list["Prompt"]:
+    from bfm_ros.sim.endurance import random_reward
+    from bfm_ros.sim.goals import random_goal
+
+    rng = np.random.default_rng(0)
+    chosen: list[Prompt] = []
+    while len(chosen) < count:
+        with contextlib.suppress(PromptError):  # a refusal is quick, and would flatter the latency
+            reward = random_reward(engine, rng)
+            engine.check_reward(reward)
+            chosen.append(random_goal(engine.bundle, rng) if len(chosen) % 5 == 4 else reward)
+    return chosen
 
 
 @contextlib.contextmanager

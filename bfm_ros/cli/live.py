@@ -6,12 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bfm_ros.cli.common import (
-    JsonOption,
-    console,
-    require_ros,
-    show,
-)
+from bfm_ros.cli.common import JsonOption, console, require_ros, show
 from bfm_ros.cli.prompt import (
     ExpressionArgument,
     GoalOption,

@@ -92,27 +92,37 @@ class Bench:
         growth = {f"{name}_memory_growth_percent": 100 * (late[name] / early[name] - 1) for name in early}
         return result | growth
 
-    def bridge(self, walk: bool, seconds: int = 30) -> dict[str, Any]:
-        """Releases a stand-in G1, and compares the state rates that it sends and the bridge handles."""
+    def bridge_alone(self) -> dict[str, float]:
+        """The bridge's rates with only the stand-in G1 beside it."""
+        self._release()
+        rates = self._bridge_rates(asleep=0.95)  # spinning would take a share of the cores
+        return {f"alone_{name}": rate for name, rate in rates.items()}
+
+    def bridge_walking(self) -> dict[str, float]:
+        """The bridge's rates while the whole graph walks the stand-in G1."""
+        self._release()
+        self._begin()
+        self.client.reward("walk")
+        rates, walked = self._bridge_rates(), float(self.nodes["g1_standin"]["x"])
+        return rates | self._control() | {"walked_m": walked}
+
+    def _release(self) -> None:
         self.client.wait(lambda: {"unitree_bridge", "g1_standin"} <= self.nodes.keys(), "no stand-in started")
         self.client.wait(
             lambda: self._succeeds("g1/release") and float(self.nodes["unitree_bridge"]["lowcmd_hz"]),
             "the bridge sent no command",
         )
-        if walk:
-            self._begin()
-            self.client.reward("walk")
+
+    def _bridge_rates(self, asleep: float = 0.0) -> dict[str, float]:
+        """Means over 30 s. This process is `asleep` for that part of each second."""
         rates = []
-        for _ in range(seconds):
-            time.sleep(0 if walk else 0.95)  # spinning would take a share of the cores
-            self.client.spin(1 if walk else 0.05)
+        for _ in range(30):
+            time.sleep(asleep)
+            self.client.spin(1 - asleep)
             bridge, robot = self.nodes["unitree_bridge"], self.nodes["g1_standin"]
             rates.append([float(x) for x in (robot["lowstate_hz"], bridge["lowstate_hz"], bridge["lowcmd_hz"])])
         names = ("lowstate_sent_hz", "lowstate_handled_hz", "lowcmd_hz")
-        result = dict(zip(names, np.mean(rates, 0).tolist(), strict=True))
-        if not walk:
-            return {f"alone_{name}": rate for name, rate in result.items()}
-        return result | self._control() | {"walked_m": float(robot["x"])}
+        return dict(zip(names, np.mean(rates, 0).tolist(), strict=True))
 
     def _begin(self) -> None:
         self.client.wait(lambda: "active" in self.modes, "the robot did not become active")
