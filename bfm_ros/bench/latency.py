@@ -12,7 +12,7 @@ from bfm_ros.arrays import Array
 from bfm_ros.bench.observer import Figures, Observer, observe
 from bfm_ros.control.modes import Mode
 from bfm_ros.errors import ControlError
-from bfm_ros.nodes.codecs import GOAL, REWARD, VELOCITY
+from bfm_ros.ros.codecs import GOAL, REWARD, VELOCITY
 
 Prompt = str | dict[str, float]  # a reward or a goal
 

@@ -14,9 +14,9 @@ from bfm_ros.client.connection import Connection, open_client
 from bfm_ros.client.health import watch_arrivals, watch_diagnostics
 from bfm_ros.control.modes import Mode
 from bfm_ros.errors import ConfigError
-from bfm_ros.nodes.base import STATUS
-from bfm_ros.nodes.launcher import Launch
+from bfm_ros.launching.launcher import Launch
 from bfm_ros.nodes.main import BAD_SETUP
+from bfm_ros.ros.base import STATUS
 
 Figures = dict[str, Any]
 

@@ -14,8 +14,8 @@ from bfm_ros.bench.observer import Figures, Observer, fault_figures, observe
 from bfm_ros.bench.promises import Promises
 from bfm_ros.control.modes import Mode
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.nodes.base import LATCHED
-from bfm_ros.nodes.codecs import PROMPT
+from bfm_ros.ros.base import LATCHED
+from bfm_ros.ros.codecs import PROMPT
 
 _BAD_PROMPTS = (
     "",

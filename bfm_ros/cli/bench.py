@@ -21,7 +21,7 @@ from bfm_ros.cli.common import (
 )
 from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.evaluation.machine import describe_processor
-from bfm_ros.nodes.isolation import isolate
+from bfm_ros.ros.isolation import isolate
 
 if TYPE_CHECKING:
     from bfm_ros import TaskEngine

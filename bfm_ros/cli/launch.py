@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from bfm_ros.cli.common import errors, require_ros
-from bfm_ros.nodes.launcher import Launch
+from bfm_ros.launching.launcher import Launch
 from bfm_ros.nodes.main import BAD_SETUP, STOP_SIGNALS
 
 _POLL = 0.05  # s

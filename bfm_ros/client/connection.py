@@ -19,8 +19,8 @@ from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 from bfm_ros.arrays import Array
 from bfm_ros.client.graph import Peer, open_node
 from bfm_ros.errors import ConfigError, PromptError
-from bfm_ros.nodes import codecs
-from bfm_ros.nodes.parameters import TaskParameters
+from bfm_ros.ros import codecs
+from bfm_ros.ros.parameters import TaskParameters
 
 STATUSES = QoSProfile(depth=1000, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # deep enough for a flood's
 

@@ -8,7 +8,7 @@ from std_msgs.msg import Bool
 
 from bfm_ros.client.graph import Peer
 from bfm_ros.control.estop import REPEAT_TIME
-from bfm_ros.nodes.base import LATCHED, SHARED_SENSOR
+from bfm_ros.ros.base import LATCHED, SHARED_SENSOR
 
 _PERIOD = 0.1  # s between repeats
 _LINGER = 1.0  # s after the first confirmation, for a node that was found later

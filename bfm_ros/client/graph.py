@@ -14,8 +14,8 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from bfm_ros.errors import ConfigError
-from bfm_ros.nodes.joining import joining
-from bfm_ros.nodes.leaving import wait_for_discovery
+from bfm_ros.ros.joining import joining
+from bfm_ros.ros.leaving import wait_for_discovery
 
 _POLL = 0.005  # s; always the same, because a new timeout makes the executor start again from its first subscription
 

@@ -10,7 +10,7 @@ from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 
 from bfm_ros.client.connection import Connection
-from bfm_ros.nodes.base import LATCHED, SHARED_SENSOR
+from bfm_ros.ros.base import LATCHED, SHARED_SENSOR
 
 _WATCH = 4.0  # s, discovery included
 _TOPICS = {

@@ -13,8 +13,8 @@ from std_srvs.srv import Trigger
 from bfm_ros.client.connection import STATUSES
 from bfm_ros.client.graph import open_node, trigger_client
 from bfm_ros.client.handle import TaskStatus
-from bfm_ros.nodes.base import LATEST
-from bfm_ros.nodes.codecs import PROMPT
+from bfm_ros.ros.base import LATEST
+from bfm_ros.ros.codecs import PROMPT
 
 _POLL = 0.05  # s
 

@@ -16,9 +16,9 @@ from std_msgs.msg import Header, String
 from bfm_ros.arrays import Array
 from bfm_ros.control.faults import Fault, Severity, gravest
 from bfm_ros.drivers.watchdog import CommandWatchdog
-from bfm_ros.nodes.base import LATCHED, BfmNode, Inbox, fault_values, status
-from bfm_ros.nodes.estop import EstopListener
-from bfm_ros.nodes.parameters import DriverParameters
+from bfm_ros.ros.base import LATCHED, BfmNode, Inbox, fault_values, status
+from bfm_ros.ros.estop import EstopListener
+from bfm_ros.ros.parameters import DriverParameters
 
 _HEARTBEAT = 0.2  # s between repeats of the status
 _COMMANDS = QoSProfile(depth=5)  # so that a second sender's commands cannot crowd out the first's

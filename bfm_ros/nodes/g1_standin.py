@@ -14,10 +14,10 @@ from bfm_ros.control.modes import Mode
 from bfm_ros.errors import ConfigError, ControlError, explain
 from bfm_ros.g1 import messages as unitree
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.nodes.base import LATCHED, SENSOR, BfmNode, Inbox, RateMeter
-from bfm_ros.nodes.parameters import SceneParameters
-from bfm_ros.nodes.unitree_messages import LowCmd, LowState, Request, Response
 from bfm_ros.robot.spec import Record
+from bfm_ros.ros.base import LATCHED, SENSOR, BfmNode, Inbox, RateMeter
+from bfm_ros.ros.parameters import SceneParameters
+from bfm_ros.ros.unitree_messages import LowCmd, LowState, Request, Response
 from bfm_ros.sim.plant import Plant
 
 PERIOD = 0.002  # s, of both the physics and the state

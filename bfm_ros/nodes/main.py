@@ -40,9 +40,9 @@ def run(name: str) -> int:
     from rclpy.signals import SignalHandlerOptions
 
     from bfm_ros.errors import BfmError, ConfigError
-    from bfm_ros.nodes.isolation import isolate
-    from bfm_ros.nodes.leaving import or_be_killed
-    from bfm_ros.nodes.transport import avoid_shared_memory
+    from bfm_ros.ros.isolation import isolate
+    from bfm_ros.ros.leaving import or_be_killed
+    from bfm_ros.ros.transport import avoid_shared_memory
 
     try:
         if name == "g1_standin" or os.environ.get("BFM_STANDIN"):

@@ -12,10 +12,10 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from bfm_ros.arrays import Array
-from bfm_ros.nodes.monitor import MonitorNode
-from bfm_ros.nodes.parameters import Parameters
 from bfm_ros.robot.place import place_of
 from bfm_ros.robot.state import States
+from bfm_ros.ros.monitor import MonitorNode
+from bfm_ros.ros.parameters import Parameters
 from bfm_ros.viewer.figure import Figure, Shape, homogeneous, pose_of_place
 from bfm_ros.viewer.status import Status
 from bfm_ros.viewer.targets import Targets, read_targets

@@ -23,11 +23,11 @@ from bfm_ros.drivers.buttons import JOYSTICKS, Buttons, joystick_of
 from bfm_ros.errors import ConfigError, ControlError
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.networks import Policy, TaskGraph
-from bfm_ros.nodes.announcer import STATUS_TOPIC, Announcer
-from bfm_ros.nodes.base import LATCHED, LATEST, SHARED_SENSOR, BfmNode, RateMeter, endpoint_name
-from bfm_ros.nodes.estop import EstopListener
-from bfm_ros.nodes.parameters import PolicyParameters
-from bfm_ros.nodes.sensors import driver_fault, listen_to_sensors
+from bfm_ros.ros.announcer import STATUS_TOPIC, Announcer
+from bfm_ros.ros.base import LATCHED, LATEST, SHARED_SENSOR, BfmNode, RateMeter, endpoint_name
+from bfm_ros.ros.estop import EstopListener
+from bfm_ros.ros.parameters import PolicyParameters
+from bfm_ros.ros.sensors import driver_fault, listen_to_sensors
 from bfm_ros.tasking.lease import HEARTBEAT, Lease, Offer, Snapshot
 
 _CLOCK_TIMEOUT = 1.0  # s for which simulated time may stand still before it blocks arming

@@ -13,10 +13,10 @@ from rclpy.serialization import deserialize_message
 from std_msgs.msg import String
 
 from bfm_ros.errors import ConfigError
-from bfm_ros.nodes.base import BfmNode, Inbox
-from bfm_ros.nodes.parameters import RecorderParameters
 from bfm_ros.recording import topics
 from bfm_ros.recording.recorder import FlightRecorder, default_folder
+from bfm_ros.ros.base import BfmNode, Inbox
+from bfm_ros.ros.parameters import RecorderParameters
 
 _POLL_PERIOD = 0.1  # s
 _QUEUE_DEPTH = 1000  # messages on each topic that DDS holds between polls, and while a file is written

@@ -16,10 +16,10 @@ from std_msgs.msg import Header, String
 
 from bfm_ros.control.modes import Mode
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.nodes.base import LATCHED, LATEST, RateMeter
 from bfm_ros.nodes.driver import DriverNode, vector
-from bfm_ros.nodes.parameters import SimParameters
 from bfm_ros.robot.state import States
+from bfm_ros.ros.base import LATCHED, LATEST, RateMeter
+from bfm_ros.ros.parameters import SimParameters
 from bfm_ros.sim.plant import Plant
 
 _LEAD = 4  # half periods that the physics may run past the latest command, before it waits for the next

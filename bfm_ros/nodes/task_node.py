@@ -14,13 +14,13 @@ from std_msgs.msg import String
 
 from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.nodes.base import LATEST, STATUS, BfmNode, endpoint_name, status
-from bfm_ros.nodes.codecs import VELOCITY, Codec, codecs
-from bfm_ros.nodes.parameters import TaskParameters
-from bfm_ros.nodes.robot_view import RobotView
-from bfm_ros.nodes.stamped import StampedSubscription, Stamps, to_steady
 from bfm_ros.prompts.kinds import parse_prompt
 from bfm_ros.prompts.reference import PERIOD
+from bfm_ros.ros.base import LATEST, STATUS, BfmNode, endpoint_name, status
+from bfm_ros.ros.codecs import VELOCITY, Codec, codecs
+from bfm_ros.ros.parameters import TaskParameters
+from bfm_ros.ros.robot_view import RobotView
+from bfm_ros.ros.stamped import StampedSubscription, Stamps, to_steady
 from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.tasking.director import Director, Envelope
 from bfm_ros.tasking.lease import HEARTBEAT, HOST, LEASE, Offer, Report, Snapshot
@@ -74,7 +74,7 @@ class TaskNode(BfmNode[TaskParameters]):
         ]
         self._trajectories = None
         if importlib.util.find_spec("control_msgs"):
-            from bfm_ros.nodes.trajectory_action import TrajectoryAction
+            from bfm_ros.ros.trajectory_action import TrajectoryAction
 
             self._trajectories = TrajectoryAction(self, self._director, self._engine.bundle.kinematics)
         self.create_timer(PERIOD, self._step, clock=self.clock)

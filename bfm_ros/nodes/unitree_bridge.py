@@ -11,10 +11,10 @@ from bfm_ros.drivers.g1_link import G1Link
 from bfm_ros.drivers.g1_switcher import MotionSwitcher
 from bfm_ros.errors import ConfigError, ControlError
 from bfm_ros.g1.messages import COMMAND_TOPIC, JOINTS, REQUEST_TOPIC, RESPONSE_TOPIC, STATE_TOPIC
-from bfm_ros.nodes.base import LATEST, SHARED_SENSOR, Inbox, RateMeter
 from bfm_ros.nodes.driver import DriverNode
-from bfm_ros.nodes.parameters import BridgeParameters
-from bfm_ros.nodes.unitree_messages import LowCmd, LowState, Request, Response
+from bfm_ros.ros.base import LATEST, SHARED_SENSOR, Inbox, RateMeter
+from bfm_ros.ros.parameters import BridgeParameters
+from bfm_ros.ros.unitree_messages import LowCmd, LowState, Request, Response
 
 # Waking rclpy's executor costs several times as much as checking a state, so each cycle takes all that have come.
 _CYCLE = 0.004  # s

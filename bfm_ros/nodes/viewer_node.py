@@ -13,11 +13,11 @@ from std_srvs.srv import Trigger
 
 from bfm_ros.errors import ConfigError
 from bfm_ros.g1.messages import JOINTS
-from bfm_ros.nodes.base import LATCHED, STATUS
 from bfm_ros.nodes.main import NODES
-from bfm_ros.nodes.monitor import MonitorNode
-from bfm_ros.nodes.parameters import ViewerParameters
 from bfm_ros.prompts.library import load_languages
+from bfm_ros.ros.base import LATCHED, STATUS
+from bfm_ros.ros.monitor import MonitorNode
+from bfm_ros.ros.parameters import ViewerParameters
 from bfm_ros.viewer.catalog import catalog
 from bfm_ros.viewer.console import SERVICES, Console
 from bfm_ros.viewer.figure import Figure

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from bfm_ros import ConfigError
-from bfm_ros.nodes.isolation import isolate
-from bfm_ros.nodes.transport import avoid_shared_memory
+from bfm_ros.ros.isolation import isolate
+from bfm_ros.ros.transport import avoid_shared_memory
 
 
 def test_the_standin_is_kept_on_loopback_and_off_domain_0():

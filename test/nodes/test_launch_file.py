@@ -2,7 +2,7 @@ import pytest
 
 from bfm_ros import ConfigError
 from bfm_ros.files import share_dir
-from bfm_ros.nodes.launch_file import read_launch_file
+from bfm_ros.launching.launch_file import read_launch_file
 
 
 def read(name, **arguments):

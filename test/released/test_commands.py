@@ -8,8 +8,9 @@ import typer
 
 from bfm_ros.cli.main import app
 from bfm_ros.files import share_dir
-from bfm_ros.nodes import main, parameters
-from bfm_ros.nodes.launch_file import read_launch_file
+from bfm_ros.launching.launch_file import read_launch_file
+from bfm_ros.nodes import main
+from bfm_ros.ros import parameters
 
 # Each flag with its default. One that defaults to None is simply absent.
 ENGINE = {"--model": None, "--method": None, "--solver": "fast", "--device": "auto", "--tasks-file": None}

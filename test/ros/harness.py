@@ -17,7 +17,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from bfm_ros.client.connection import open_client
-from bfm_ros.nodes.base import LATCHED, SENSOR
+from bfm_ros.ros.base import LATCHED, SENSOR
 
 BFM = [sys.executable, "-m", "bfm_ros.cli.main"]
 

@@ -6,7 +6,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from sensor_msgs.msg import JointState, Joy
 from std_msgs.msg import Bool, String
 
-from bfm_ros.nodes.base import LATCHED
+from bfm_ros.ros.base import LATCHED
 
 GAME_CONTROLLER = {"A": 0, "B": 1, "Start": 6, "left stick": 7}
 

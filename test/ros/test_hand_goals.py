@@ -11,9 +11,9 @@ from rclpy.duration import Duration
 from std_msgs.msg import Header
 
 from bfm_ros.errors import PromptError
-from bfm_ros.nodes.frames import TfFrames
 from bfm_ros.prompts.scene import Frame, Scene
 from bfm_ros.robot.state import States
+from bfm_ros.ros.frames import TfFrames
 
 
 def goal(x, y, z, frame="odom"):

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from bfm_ros.client.graph import open_node
-from bfm_ros.nodes.joining import joining, thread_ids
+from bfm_ros.ros.joining import joining, thread_ids
 
 
 def scheduling(thread):

@@ -6,7 +6,7 @@ import time
 from std_msgs.msg import String
 
 from bfm_ros.client.graph import open_node
-from bfm_ros.nodes.leaving import or_be_killed, wait_for_discovery
+from bfm_ros.ros.leaving import or_be_killed, wait_for_discovery
 
 
 def test_a_node_waits_while_it_learns_of_more_and_then_leaves(monkeypatch):
@@ -23,7 +23,7 @@ def test_a_node_waits_while_it_learns_of_more_and_then_leaves(monkeypatch):
 
 
 def test_a_process_that_hangs_as_it_leaves_is_ended():
-    program = "from bfm_ros.nodes.leaving import or_be_killed\nwith or_be_killed(1):\n    while True: pass"
+    program = "from bfm_ros.ros.leaving import or_be_killed\nwith or_be_killed(1):\n    while True: pass"
     assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == -signal.SIGALRM
 
 

@@ -8,7 +8,7 @@ import released
 from std_msgs.msg import Bool, String
 
 from bfm_ros.client.health import watch_diagnostics
-from bfm_ros.nodes.base import LATCHED
+from bfm_ros.ros.base import LATCHED
 
 
 def test_it_walks_with_an_arm_up_through_a_bad_prompt_until_it_is_stopped(sim, bundle):

@@ -10,7 +10,7 @@ from harness import open_graph
 from rcl_interfaces.srv import ListParameters
 
 from bfm_ros.files import read_yaml, share_dir
-from bfm_ros.nodes import parameters
+from bfm_ros.ros import parameters
 
 ROOT = Path(__file__).parents[2]
 NODES = {

@@ -9,7 +9,7 @@ from geometry_msgs.msg import Quaternion, Vector3
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 
-from bfm_ros.nodes.base import LATCHED
+from bfm_ros.ros.base import LATCHED
 from bfm_ros.sim.plant import Plant
 
 

@@ -3,7 +3,7 @@
 from collections.abc import MutableMapping
 
 from bfm_ros.errors import ConfigError
-from bfm_ros.nodes.transport import PROFILE_VARIABLES
+from bfm_ros.ros.transport import PROFILE_VARIABLES
 
 DEFAULT_DOMAIN = "42"
 _WIDENING = (

@@ -13,12 +13,12 @@ from rclpy.serialization import deserialize_message
 
 from bfm_ros.errors import PromptError
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.nodes.base import SENSOR, BfmNode, Inbox
-from bfm_ros.nodes.codecs import place_of_pose
-from bfm_ros.nodes.frames import TfFrames
 from bfm_ros.prompts.scene import Frame, Scene
 from bfm_ros.robot.place import Place, place_of
 from bfm_ros.robot.state import States, multiply, rotate
+from bfm_ros.ros.base import SENSOR, BfmNode, Inbox
+from bfm_ros.ros.codecs import place_of_pose
+from bfm_ros.ros.frames import TfFrames
 
 TIMEOUT = 0.5  # s after which odometry is stale
 SNAPSHOT_TIMEOUT = 1.0  # s

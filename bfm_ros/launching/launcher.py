@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from bfm_ros.errors import ConfigError, suggest
 from bfm_ros.files import share_dir
-from bfm_ros.nodes.launch_file import NodeCommand, read_launch_file
+from bfm_ros.launching.launch_file import NodeCommand, read_launch_file
 
 _GRACE = 10.0  # s that a node has to stop before it is killed
 _SUFFIX = ".launch.xml"

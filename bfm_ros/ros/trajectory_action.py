@@ -13,9 +13,9 @@ from rclpy.task import Future
 from sensor_msgs.msg import JointState
 from trajectory_msgs.msg import JointTrajectoryPoint
 
-from bfm_ros.nodes.base import SHARED_SENSOR, BfmNode, Inbox
 from bfm_ros.prompts.kinds import MotionPrompt
 from bfm_ros.robot.kinematics import Kinematics
+from bfm_ros.ros.base import SHARED_SENSOR, BfmNode, Inbox
 from bfm_ros.tasking.director import Director
 from bfm_ros.tasking.trajectory import GOAL_TOLERANCE, Code, Execution, Point, Tolerances, TrajectoryError, plan_motion
 

@@ -12,8 +12,8 @@ from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Imu, JointState
 
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.nodes.base import SENSOR, SHARED_SENSOR, BfmNode, Inbox
-from bfm_ros.nodes.parameters import Parameters
+from bfm_ros.ros.base import SENSOR, SHARED_SENSOR, BfmNode, Inbox
+from bfm_ros.ros.parameters import Parameters
 from bfm_ros.viewer.robot import Sighting
 from bfm_ros.viewer.status import Level, Status
 

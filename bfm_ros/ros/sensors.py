@@ -8,7 +8,7 @@ from sensor_msgs.msg import Imu, JointState
 
 from bfm_ros.control.faults import Fault, Severity, Source
 from bfm_ros.control.readings import IMU, JOINTS, ODOMETRY, Readings
-from bfm_ros.nodes.base import SENSOR, SHARED_SENSOR, BfmNode
+from bfm_ros.ros.base import SENSOR, SHARED_SENSOR, BfmNode
 
 _SOURCES = {source.value: source for source in Source}
 

@@ -11,8 +11,8 @@ from bfm_ros.control.faults import Fault, Severity, Source, gravest
 from bfm_ros.control.modes import Mode
 from bfm_ros.control.supervisor import Supervisor
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.nodes.base import LATCHED, BfmNode, fault_values, status
-from bfm_ros.nodes.parameters import PolicyParameters
+from bfm_ros.ros.base import LATCHED, BfmNode, fault_values, status
+from bfm_ros.ros.parameters import PolicyParameters
 from bfm_ros.tasking.lease import Lease, Report
 
 STATUS_TOPIC = "bfm/status"

@@ -18,8 +18,8 @@ from std_srvs.srv import Trigger
 
 from bfm_ros.control.faults import Fault
 from bfm_ros.errors import BfmError, ConfigError, explain, suggest
-from bfm_ros.nodes.joining import joining, thread_ids
-from bfm_ros.nodes.parameters import KNOWN, Parameters
+from bfm_ros.ros.joining import joining, thread_ids
+from bfm_ros.ros.parameters import KNOWN, Parameters
 
 LATEST = QoSProfile(depth=1)
 SENSOR = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # hears reliable publishers too

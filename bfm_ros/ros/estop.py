@@ -10,7 +10,7 @@ from std_msgs.msg import Bool
 
 from bfm_ros.control.estop import EmergencyStop
 from bfm_ros.control.faults import Fault
-from bfm_ros.nodes.base import SHARED_SENSOR, STATUS, BfmNode, Inbox, endpoint_name
+from bfm_ros.ros.base import SHARED_SENSOR, STATUS, BfmNode, Inbox, endpoint_name
 
 TOPIC = "bfm/estop"
 

@@ -13,13 +13,13 @@ from std_msgs.msg import Float32MultiArray, String
 from trajectory_msgs.msg import JointTrajectory
 
 from bfm_ros.errors import PromptError
-from bfm_ros.nodes.parameters import TaskParameters
 from bfm_ros.prompts import kinds
 from bfm_ros.prompts.kinds import Prompt, parse_prompt, split_tag
 from bfm_ros.prompts.kinds.driving import STREAM_TIMEOUT
 from bfm_ros.prompts.kinds.hand import HandPrompt
 from bfm_ros.prompts.syntax import MAX_LENGTH
 from bfm_ros.robot.place import Place
+from bfm_ros.ros.parameters import TaskParameters
 
 PROMPT = "bfm/prompt"
 REWARD = "bfm/reward"

@@ -1,0 +1,1 @@
+"""How does a launch file run without `ros2 launch`?"""

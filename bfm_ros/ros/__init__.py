@@ -1,0 +1,1 @@
+"""How does the package speak ROS?"""
