@@ -1,8 +1,13 @@
-"""Where the package's data is, and how the files that users write are read."""
+"""Where the package's data is, how the files that users write are read, and how every file is written."""
 
+import errno
 import json
+import os
 import re
-from collections.abc import Callable
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +18,9 @@ from bfm_ros.errors import ConfigError, explain
 
 T = TypeVar("T")
 
+_WRITABLE = 0o222  # anyone's permission to write. Root is held to it too
+_OPEN_STREAMS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")
+
 
 def share_dir() -> Path:
     """The folder that holds `launch/`, `config/` and `models/`: the checkout, or the install's `share/bfm_ros`."""
@@ -21,6 +29,41 @@ def share_dir() -> Path:
         if (folder / "package.xml").is_file() and (folder / "launch").is_dir():
             return folder
     raise ConfigError(f"cannot find share/bfm_ros above {parents[0]}; reinstall the package")
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """Yields a temporary path of the same name to write to, which replaces `path` only if the block succeeds.
+
+    A symbolic link is followed, and an older file's permissions are kept. A pipe or a device, such as /dev/stdout,
+    is sent the complete content.
+
+    Raises:
+        ConfigError: for any `OSError`, the block's included, such as a full disk, a missing folder or a read-only
+            file. What was at `path` is then unchanged.
+    """
+    path = Path(path)
+    try:
+        if path.is_dir():
+            raise OSError(errno.EISDIR, "it is a folder")
+        if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & _WRITABLE):
+            raise OSError(errno.EACCES, "it is read-only")
+        is_stream = str(path).startswith(_OPEN_STREAMS) or (path.exists() and not path.is_file())
+        target = Path(os.path.realpath(path))
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=None if is_stream else target.parent) as scratch:
+            partial = Path(scratch, path.name)
+            yield partial
+            with partial.open("rb") as content:
+                if is_stream:
+                    with path.open("ab") as stream:
+                        shutil.copyfileobj(content, stream)
+                    return
+                os.fsync(content.fileno())  # or a power cut could leave the new name with no content
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
+    except OSError as error:
+        raise ConfigError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def read_json(path: Path, schema: type[T]) -> T:
