@@ -4,24 +4,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError
-from bfm_ros.files import read_yaml
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.prompts.goal import full_poses, reach_warning
 from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH, Context, Prompt
 from bfm_ros.prompts.kinds.numbers import write_numbers
+from bfm_ros.prompts.motion_file import check_waypoint_count, read_motion
 from bfm_ros.prompts.reference import End, Intent, Moment, Part, Reference
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.prompts.syntax import MAX_LENGTH, TYPOGRAPHY
-from bfm_ros.robot.spec import Record
 from bfm_ros.robot.state import States
 
-MAX_WAYPOINTS = 30_000
 MAX_SECONDS = 600.0
 
 _LEAD = 0.2  # s by which the goal runs ahead of the motion, for the robot's lag
@@ -29,25 +26,6 @@ _LINGER = 0.3  # s for which the last pose is kept
 _CATCH_UP = 2.0  # s for which it is kept if the robot is not there yet
 _TOLERANCE = 0.3  # rad from the last waypoint within which a joint has arrived
 _LATELY = np.linspace(-1.5, _LEAD, 18)  # s from now, over which the states that are judged were asked for
-
-
-class _Duration(Record):
-    sec: float = 0
-    nanosec: float = 0
-
-
-class _Waypoint(Record):
-    positions: list[float]
-    time_from_start: _Duration | float
-    velocities: Any = None  # these three are the message's, and are not used
-    accelerations: Any = None
-    effort: Any = None
-
-
-class _Trajectory(Record):
-    joint_names: list[str]
-    points: list[_Waypoint]
-    header: Any = None
 
 
 @dataclass(frozen=True)
@@ -74,7 +52,7 @@ class MotionPrompt(Prompt):
         then_hold = bool(waypoints) and waypoints[-1].lower() == "hold"
         if then_hold:
             waypoints.pop()
-        _check_count(len(waypoints))
+        check_waypoint_count(len(waypoints))
         times = []
         positions = []
         for waypoint in waypoints:
@@ -89,12 +67,7 @@ class MotionPrompt(Prompt):
     @classmethod
     def load(cls, path: Path) -> "MotionPrompt":
         """Reads a trajectory_msgs/JointTrajectory in YAML."""
-        motion = read_yaml(path, _Trajectory)
-        if odd := [name for name in motion.joint_names if re.search(r"[\s,;#]", name.strip())]:
-            raise PromptError(f"{path}: '{odd[0]:.80}' cannot be a joint's name")
-        stamps = (point.time_from_start for point in motion.points)
-        times = [stamp if isinstance(stamp, float) else stamp.sec + stamp.nanosec / 1e9 for stamp in stamps]
-        return cls(motion.joint_names, times, [point.positions for point in motion.points])
+        return cls(*read_motion(path))
 
     @property
     def body(self) -> str:
@@ -112,7 +85,7 @@ class MotionPrompt(Prompt):
 
     def check(self, context: Context) -> "Motion":
         """The motion, if its times rise and its angles are within the joints' limits."""
-        _check_count(len(self.times))
+        check_waypoint_count(len(self.times))
         times = np.array(self.times, float)
         if (wrong := np.flatnonzero(~(np.diff(times, prepend=-1e-12) > 0))).size:
             raise PromptError(f"time_from_start must rise from 0, but waypoint {wrong[0]} has {times[wrong[0]]:g} s")
@@ -128,11 +101,6 @@ class MotionPrompt(Prompt):
         if self.then_hold and motion.parts is Part.ALL:
             raise PromptError("only a motion of the waist and the arms can be held; this one moves the legs")
         return motion
-
-
-def _check_count(waypoints: int) -> None:
-    if not 0 < waypoints <= MAX_WAYPOINTS:
-        raise PromptError(f"the motion has {waypoints:,} waypoints, and must have 1 to {MAX_WAYPOINTS:,}")
 
 
 class Motion(Reference):
