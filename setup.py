@@ -37,7 +37,6 @@ setup(
         "bfm_ros": ["py.typed"],
         "bfm_ros.g1": ["*.xml"],
         "bfm_ros.viewer": ["page/*"],
-        "bfm_ros.train": ["*.yaml"],
         "bfm_ros.importers": ["*.yaml"],
     },
     data_files=[

@@ -1,1 +1,1 @@
-"""Training of the default G1 model. `pipeline.py` runs the stages, and `config.py` holds their settings."""
+"""Training of a model for any legged robot."""

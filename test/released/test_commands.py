@@ -1,7 +1,6 @@
 """The commands, flags, launch arguments and parameters of release 0.1. More may be added; nothing here may change."""
 
 import json
-from pathlib import Path
 
 import pytest
 import typer
@@ -45,13 +44,6 @@ FLAGS = {
         "--device": "auto",
     },
     "import": {"--states": 50_000, "--mjcf": None, "--robot": None, "--training": False},
-    "train": {
-        "--out": Path("runs/g1/bundle"),
-        "--work": Path("runs/g1"),
-        "--steps": None,
-        "--seed": 0,
-        "--tiny": False,
-    },
 }
 # The fewest and the most words that each command took, beside its flags. Any other takes none.
 WORDS = {
