@@ -100,7 +100,7 @@ def infer(
     if isinstance(wanted, kinds.VelocityPrompt):
         task = engine.velocity(*wanted.velocity)
     else:
-        checked = wanted.check(Context(engine, Scene(), engine.bundle.robot.column("default")))
+        checked = wanted.resolve(Context(engine, Scene(), engine.bundle.robot.column("default")))
         assert isinstance(checked, Reward | Goal)
         task = engine.solve(engine.check_reach(checked))
         if plot and isinstance(checked, Reward):

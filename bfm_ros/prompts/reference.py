@@ -34,7 +34,7 @@ class PalmTarget(NamedTuple):
 
 
 @dataclass
-class Intent:
+class Setpoint:
     """What the running references ask of the robot in one step. Each fills in its own part."""
 
     poses: Array  # (steps, joints) in rad: one pose, or those of the next control steps for a model that tracks them
@@ -58,7 +58,7 @@ class Moment(NamedTuple):
 
 
 class Reference(ABC):
-    """A checked prompt that is stepped every `PERIOD`. It says what it wants, and knows nothing of task vectors."""
+    """A resolved prompt that is stepped every `PERIOD`. It says what it wants, and knows nothing of task vectors."""
 
     parts: Part
     warning = ""  # why the robot cannot do all of it
@@ -66,8 +66,8 @@ class Reference(ABC):
     final_hold: dict[str, float] | None = None  # joint angles in rad that become the hold if it ends now
 
     @abstractmethod
-    def step(self, intent: Intent, moment: Moment, scene: Scene) -> End | None:
-        """Fills in its part of `intent`, or says why it is over."""
+    def step(self, setpoint: Setpoint, moment: Moment, scene: Scene) -> End | None:
+        """Fills in its part of `setpoint`, or says why it is over."""
 
     def on_planned(self, shortfall: float) -> None:  # noqa: B027
         """Hears by how many m the step's palms are out of reach. After the first step it may raise `PromptError`."""

@@ -18,7 +18,7 @@ from bfm_ros.inference.pursuit import Pursuit
 from bfm_ros.model.networks import OutcomeNetworks
 from bfm_ros.prompts.goal import Goal
 from bfm_ros.prompts.kinds import KINDS, CancelPrompt, CheckPrompt, GoalPrompt, HoldPrompt, Prompt
-from bfm_ros.prompts.kinds.base import Checked, Context, Vector
+from bfm_ros.prompts.kinds.base import Context, Resolved, Vector
 from bfm_ros.prompts.reference import Reference
 from bfm_ros.prompts.reward import Reward
 from bfm_ros.prompts.scene import Scene
@@ -190,7 +190,7 @@ class Director:
 
         try:
             scene = self._look()
-            newer = prompt.check(Context(self._engine, scene, self.stage.rest))
+            newer = prompt.resolve(Context(self._engine, scene, self.stage.rest))
             assert isinstance(newer, Reference)
             job.reference.update(newer)
         except Exception as error:
@@ -220,12 +220,12 @@ class Director:
             elif isinstance(prompt, HoldPrompt):
                 self._hold(ticket, prompt)
             else:
-                self._start(ticket, prompt.check(Context(self._engine, self._look(), self.stage.rest)))
+                self._start(ticket, prompt.resolve(Context(self._engine, self._look(), self.stage.rest)))
         except Exception as error:
             self.ledger.refuse(ticket, _reason(error))
         return ticket
 
-    def _start(self, ticket: Ticket, checked: Checked) -> None:
+    def _start(self, ticket: Ticket, checked: Resolved) -> None:
         if not isinstance(checked, Reward | Goal):
             self._install(self._job(ticket, checked))
         elif isinstance(checked, Reward) and checked.is_stand and not self.stage.hold:
@@ -268,7 +268,7 @@ class Director:
         self._infer(ticket, checked, lambda task: self._install(Holding(ticket, task)), as_hold=True)
 
     def _check_hold(self, prompt: HoldPrompt) -> Reward | Goal:
-        checked = prompt.check(Context(self._engine, self._look(), self._engine.bundle.robot.column("default")))
+        checked = prompt.resolve(Context(self._engine, self._look(), self._engine.bundle.robot.column("default")))
         assert isinstance(checked, Reward | Goal)
         return checked
 
@@ -300,7 +300,7 @@ class Director:
         if isinstance(inner, HoldPrompt):
             self._infer(ticket, self._check_hold(inner), accept_task, as_hold=True)
             return
-        checked = prompt.check(Context(self._engine, self._look(), self.stage.rest))
+        checked = prompt.resolve(Context(self._engine, self._look(), self.stage.rest))
         if isinstance(checked, Reward | Goal):
             self._infer(ticket, checked, accept_task)
             return

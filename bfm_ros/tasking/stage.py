@@ -5,7 +5,7 @@ import numpy as np
 from bfm_ros.arrays import Array
 from bfm_ros.errors import BfmError
 from bfm_ros.inference.engine import Inference
-from bfm_ros.prompts.reference import End, Intent, Moment, Part
+from bfm_ros.prompts.reference import End, Moment, Part, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.state import States
 from bfm_ros.tasking.jobs import Following, Holding, Job, Pursuing, Steady
@@ -114,15 +114,15 @@ class Stage:
 
     def _steer(self, steering: Steering, jobs: list[Following], scene: Scene, seconds: float) -> dict[Following, End]:
         """Steps the references, makes the task of those that go on, and returns why the others have ended."""
-        intent = Intent(self.rest[None])
+        setpoint = Setpoint(self.rest[None])
         ended = {}
         for job in sorted(jobs, key=lambda job: Part.STEPPING not in job.parts):  # the hands may ask who drives
-            if end := job.reference.step(intent, Moment(job.running, job.silence, seconds), scene):
+            if end := job.reference.step(setpoint, Moment(job.running, job.silence, seconds), scene):
                 ended[job] = end
         if len(ended) == len(jobs):
             steering.reset()
             return ended
-        task = steering(intent)
+        task = steering(setpoint)
         for job in jobs:
             job.reference.on_planned(task.shortfall)
         return ended

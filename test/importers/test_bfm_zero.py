@@ -15,7 +15,7 @@ from bfm_ros.importers.bfm_zero import Encoder, Model, import_bfm_zero
 from bfm_ros.model.networks import Policy
 from bfm_ros.prompts.kinds import MotionPrompt
 from bfm_ros.prompts.kinds.base import Context
-from bfm_ros.prompts.reference import Intent, Moment
+from bfm_ros.prompts.reference import Moment, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.kinematics import LINK_FIELDS, SENSED_FIELDS
 from bfm_ros.robot.quantities import Quantities
@@ -158,10 +158,10 @@ def test_a_motion_is_tracked_by_a_window_of_moving_states(imported):
     ahead = States(np.vstack([imported.kinematics.standing(pose).qpos for pose in poses]), np.zeros((8, 35)))
     ahead.joint_vel[:, 12] = 1
     rest = imported.robot.column("default")
-    motion = MotionPrompt(["waist_yaw_joint"], [0, 1], [[0], [1]]).check(Context(engine, Scene(), rest))
-    intent = Intent(rest[None])
-    motion.step(intent, Moment(0, 0, 0), Scene())
-    np.testing.assert_allclose(Steering(engine)(intent).z, engine.reach(ahead).z, atol=1e-5)
+    motion = MotionPrompt(["waist_yaw_joint"], [0, 1], [[0], [1]]).resolve(Context(engine, Scene(), rest))
+    setpoint = Setpoint(rest[None])
+    motion.step(setpoint, Moment(0, 0, 0), Scene())
+    np.testing.assert_allclose(Steering(engine)(setpoint).z, engine.reach(ahead).z, atol=1e-5)
 
 
 def test_other_sizes_and_an_actor_that_reads_the_bodies(tmp_path):

@@ -80,7 +80,7 @@ def test_damaged_text_raises_only_our_errors(context):
         damaged = text[:at] + rng.choice(pieces) + text[at + rng.randrange(3) :]
         try:
             prompt = parse_prompt(damaged)
-            prompt.check(context)
+            prompt.resolve(context)
         except BfmError:
             continue
         assert parse_prompt(prompt.text).text == prompt.text
@@ -112,7 +112,7 @@ def test_a_saved_task_is_its_exact_vector_and_only_for_its_model(context, engine
     z = engine.velocity(0.4).z
     path = tmp_path / "task.json"
     SavedTask(task_format=1, model_id=engine.bundle.model_id, z=z.tolist()).write(path)
-    np.testing.assert_array_equal(parse_prompt(kinds.VectorPrompt.load(path).text).check(context).z, z)
+    np.testing.assert_array_equal(parse_prompt(kinds.VectorPrompt.load(path).text).resolve(context).z, z)
 
     saved = json.loads(path.read_text())
     for change, error, reason in [
@@ -123,4 +123,4 @@ def test_a_saved_task_is_its_exact_vector_and_only_for_its_model(context, engine
     ]:
         path.write_text(json.dumps(saved | change))
         with pytest.raises(error, match=reason):
-            kinds.VectorPrompt.load(path).check(context)
+            kinds.VectorPrompt.load(path).resolve(context)

@@ -31,7 +31,7 @@ def palm_in_odom(session, side):
 
 
 def check(engine, prompt, scene):
-    return prompt.check(Context(engine, scene, engine.bundle.robot.column("default")))
+    return prompt.resolve(Context(engine, scene, engine.bundle.robot.column("default")))
 
 
 def test_both_palms_reach_their_goals_and_one_turns_as_asked(session):

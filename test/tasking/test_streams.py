@@ -7,7 +7,7 @@ from bfm_ros import PromptError, TaskEngine
 from bfm_ros.evaluation.navigation import score_places, score_velocities
 from bfm_ros.prompts.kinds import MotionPrompt, PlacePrompt, VelocityPrompt
 from bfm_ros.prompts.kinds.place import Approach
-from bfm_ros.prompts.reference import Intent, Moment
+from bfm_ros.prompts.reference import Moment, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.place import Place
 from bfm_ros.tasking.director import Envelope
@@ -117,10 +117,10 @@ def test_places_are_reached(engine):
 def test_a_walk_fails_when_odometry_stops_or_the_robot_is_stuck(engine):
     here = Place(0, 0, 0)
     walk = Approach(Place(2, 0, 0), here, engine.velocity_range)
-    intent = Intent(np.zeros((1, 29)))
-    assert walk.step(intent, Moment(0, 0, 0), Scene()) == ("odometry stopped", False)
-    assert walk.step(intent, Moment(30, 100, 0), Scene(place=here)) is None
-    assert walk.step(intent, Moment(41, 100, 0), Scene(place=here)) == (
+    setpoint = Setpoint(np.zeros((1, 29)))
+    assert walk.step(setpoint, Moment(0, 0, 0), Scene()) == ("odometry stopped", False)
+    assert walk.step(setpoint, Moment(30, 100, 0), Scene(place=here)) is None
+    assert walk.step(setpoint, Moment(41, 100, 0), Scene(place=here)) == (
         "gave up after 40 s, 2.00 m from the goal",
         False,
     )

@@ -1,35 +1,28 @@
 """One class for each kind of prompt. `bfm/prompt`, the commands, routines and the page take whatever `KINDS` lists."""
 
+# ruff: noqa: F401
+
 import re
 from pathlib import Path
 
 from bfm_ros.errors import PromptError, suggest
 from bfm_ros.prompts.kinds.base import Prompt
-from bfm_ros.prompts.kinds.driving import VelocityPrompt
-from bfm_ros.prompts.kinds.expressions import RewardPrompt, UtilityPrompt
-from bfm_ros.prompts.kinds.hand import LeftHandPrompt, RightHandPrompt
-from bfm_ros.prompts.kinds.labels import LabelsPrompt
-from bfm_ros.prompts.kinds.motion import MotionPrompt
-from bfm_ros.prompts.kinds.place import PlacePrompt
-from bfm_ros.prompts.kinds.pose import GoalPrompt
-from bfm_ros.prompts.kinds.vector import VectorPrompt
-from bfm_ros.prompts.kinds.wrappers import CancelPrompt, CheckPrompt, HoldPrompt, WrapperPrompt
+from bfm_ros.prompts.kinds.wrappers import WrapperPrompt
 
-KINDS: tuple[type[Prompt], ...] = (
-    RewardPrompt,
-    GoalPrompt,
-    UtilityPrompt,
-    VelocityPrompt,
-    PlacePrompt,
-    LeftHandPrompt,
-    RightHandPrompt,
-    MotionPrompt,
-    HoldPrompt,
-    LabelsPrompt,
-    VectorPrompt,
-    CheckPrompt,
-    CancelPrompt,
-)
+# isort: off
+# Importing a kind here registers it. Help lists them in this order.
+from bfm_ros.prompts.kinds.expressions import RewardPrompt, UtilityPrompt
+from bfm_ros.prompts.kinds.pose import GoalPrompt
+from bfm_ros.prompts.kinds.driving import VelocityPrompt
+from bfm_ros.prompts.kinds.place import PlacePrompt
+from bfm_ros.prompts.kinds.hand import LeftHandPrompt, RightHandPrompt
+from bfm_ros.prompts.kinds.motion import MotionPrompt
+from bfm_ros.prompts.kinds.labels import LabelsPrompt
+from bfm_ros.prompts.kinds.vector import VectorPrompt
+from bfm_ros.prompts.kinds.wrappers import HoldPrompt, CheckPrompt, CancelPrompt
+# isort: on
+
+KINDS: tuple[type[Prompt], ...] = tuple(kind for kind in globals().values() if hasattr(kind, "keyword"))
 BY_KEYWORD = {keyword: kind for kind in KINDS for keyword in (kind.keyword, *kind.aliases)}
 
 # What each wrapper may hold.

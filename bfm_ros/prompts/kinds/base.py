@@ -1,4 +1,4 @@
-"""What every kind of prompt has: a text form, a check against the model, and a description."""
+"""What every kind of prompt has: a text form, a meaning for a given model, and a description."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -28,11 +28,11 @@ class Vector:
     z: Array
 
 
-Checked = Reward | Goal | Utility | Vector | Reference
+Resolved = Reward | Goal | Utility | Vector | Reference
 
 
 class Model(Protocol):
-    """What a prompt is checked against. `TaskEngine` is one."""
+    """What a prompt is resolved against. `TaskEngine` is one."""
 
     bundle: Bundle
     velocity_range: Array
@@ -55,7 +55,7 @@ class Model(Protocol):
 
 @dataclass(frozen=True)
 class Context:
-    """All that a check may depend on."""
+    """All that a prompt's meaning may depend on."""
 
     model: Model
     scene: Scene
@@ -65,7 +65,7 @@ class Context:
 class Prompt(ABC):
     """Something that a user asks of the robot. Its text form is `keyword: body`.
 
-    Bad input raises `PromptError`: in `parse` if the text is malformed, and in `check` if the model cannot do it.
+    Bad input raises `PromptError`: in `parse` if the text is malformed, and in `resolve` if the model cannot do it.
     """
 
     keyword: ClassVar[str]
@@ -93,7 +93,7 @@ class Prompt(ABC):
         """The text that `parse` turns into this prompt."""
 
     @abstractmethod
-    def check(self, context: Context) -> Checked:
+    def resolve(self, context: Context) -> Resolved:
         """What the prompt means for this model. It is quick, and infers nothing."""
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from bfm_ros.errors import PromptError
 from bfm_ros.prompts.kinds.base import Context, Prompt
 from bfm_ros.prompts.kinds.numbers import read_numbers, write_numbers
-from bfm_ros.prompts.reference import PERIOD, End, Intent, Moment, Part, Reference
+from bfm_ros.prompts.reference import PERIOD, End, Moment, Part, Reference, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.prompts.syntax import tidy
 from bfm_ros.prompts.velocity import AXES, Velocity, is_idle
@@ -70,7 +70,7 @@ class VelocityPrompt(Prompt):
         """With that time, unless it has one."""
         return replace(self, seconds=min(seconds, MAX_SECONDS)) if self.seconds is None else self
 
-    def check(self, context: Context) -> "Drive":
+    def resolve(self, context: Context) -> "Drive":
         """The velocity, within the model's range."""
         seconds = DEFAULT_SECONDS if self.seconds is None else self.seconds
         if not 0 < seconds <= MAX_SECONDS:
@@ -99,11 +99,11 @@ class Drive(Reference):
         self._seconds = newer._seconds
         self.warning = newer.warning
 
-    def step(self, intent: Intent, moment: Moment, scene: Scene) -> End | None:
+    def step(self, setpoint: Setpoint, moment: Moment, scene: Scene) -> End | None:
         """Asks for the velocity."""
         if moment.silence > max(self._seconds - PERIOD / 2, 0.0):
             return End("cmd_vel stopped")
-        intent.velocity = self._velocity
+        setpoint.velocity = self._velocity
         if moment.interval:
             self._recent.append(self._velocity)
         return None

@@ -10,7 +10,7 @@ from bfm_ros.prompts.utility import Utility
 
 @dataclass(frozen=True)
 class ExpressionPrompt(Prompt):
-    """An expression. The language parses it in `check`, since that takes the model's names."""
+    """An expression. The language parses it in `resolve`, since that takes the model's names."""
 
     expression: str
 
@@ -42,7 +42,7 @@ class RewardPrompt(ExpressionPrompt):
         ambiguous = ":" in self.expression or self.expression.lstrip().startswith("[")
         return super().text if ambiguous else self.expression
 
-    def check(self, context: Context) -> Reward:
+    def resolve(self, context: Context) -> Reward:
         """The reward in each buffer state."""
         return context.model.read_reward(self.expression)
 
@@ -54,6 +54,6 @@ class UtilityPrompt(ExpressionPrompt):
     summary = "A utility over the outcomes vx, vy, wz, height and power."
     example = "utility: vx * (power < 130)"
 
-    def check(self, context: Context) -> Utility:
+    def resolve(self, context: Context) -> Utility:
         """The utility, if some outcome that the model can sustain earns it."""
         return context.model.utility(self.expression)

@@ -13,7 +13,7 @@ from bfm_ros.errors import PromptError
 from bfm_ros.prompts.kinds.base import Context, Model, Prompt
 from bfm_ros.prompts.kinds.numbers import read_numbers, split_frame, write_numbers
 from bfm_ros.prompts.kinds.place import Approach
-from bfm_ros.prompts.reference import PERIOD, End, Intent, Moment, PalmTarget, Part, Reference
+from bfm_ros.prompts.reference import PERIOD, End, Moment, PalmTarget, Part, Reference, Setpoint
 from bfm_ros.prompts.scene import Frame, Scene, Transform
 from bfm_ros.robot.kinematics import INSTANT, Kinematics
 from bfm_ros.robot.place import Place, place_of
@@ -68,7 +68,7 @@ class HandPrompt(Prompt):
         numbers = self.position + (self.quaternion if any(self.quaternion) else ())
         return f"{self.keyword}: {self._written(tuple(round(number, 3) for number in numbers)):.300}"
 
-    def check(self, context: Context) -> "HandGoal":
+    def resolve(self, context: Context) -> "HandGoal":
         """The goal in one of the `Frame`s. One in a frame from TF is fixed where that frame is now."""
         if f"{self.side}_palm" not in context.model.bundle.kinematics.points:
             raise PromptError(f"this model names no link as {self.side}_hand")
@@ -133,7 +133,7 @@ class HandGoal(Reference):
         self._anchor = newer._anchor
         self._oriented = newer._oriented
 
-    def step(self, intent: Intent, moment: Moment, scene: Scene) -> End | None:
+    def step(self, setpoint: Setpoint, moment: Moment, scene: Scene) -> End | None:
         """Asks for the palm, and for steps if a push has put the goal out of reach."""
         shortfall = self._shortfall or 0.0
         if shortfall > 2 * MAX_SHORTFALL:
@@ -144,7 +144,7 @@ class HandGoal(Reference):
                 return End("odometry stopped", success=False)
             goal = Transform.of_place(scene.place).inverse().then(goal)
             arrived = bool(self._errors) and self._errors[-1][0] < TOLERANCE
-            self._stance.step(intent, moment, scene, self._goal.position, arrived, in_reach=shortfall < _IN_REACH)
+            self._stance.step(setpoint, moment, scene, self._goal.position, arrived, in_reach=shortfall < _IN_REACH)
 
         on_base = self._anchor is Frame.BASE
         if scene.state and moment.running > 0 and moment.interval > 0:
@@ -155,7 +155,7 @@ class HandGoal(Reference):
         target = PalmTarget(goal.position + self._shift, rotation, self._oriented, on_base)
         if not (self._asked and _is_close(target, self._asked)):
             self._asked = target
-        intent.palms[f"{self._side}_palm"] = self._asked
+        setpoint.palms[f"{self._side}_palm"] = self._asked
         return None
 
     def on_planned(self, shortfall: float) -> None:
@@ -217,14 +217,16 @@ class _Stance:
         """Where it is walking, if it is."""
         return self._home if self._approach else None
 
-    def step(self, intent: Intent, moment: Moment, scene: Scene, goal: Array, arrived: bool, in_reach: bool) -> None:
+    def step(
+        self, setpoint: Setpoint, moment: Moment, scene: Scene, goal: Array, arrived: bool, in_reach: bool
+    ) -> None:
         """`goal` (3,) is in odom, and the palm has `arrived` if it is there now."""
         here = scene.require_place("a hand's goal in odom")
-        if intent.velocity is not None or math.dist(goal, self._reached) > TOLERANCE:
+        if setpoint.velocity is not None or math.dist(goal, self._reached) > TOLERANCE:
             self._home = None
             self._approach = None
         if self._home is None:
-            if arrived and intent.velocity is None:
+            if arrived and setpoint.velocity is None:
                 self._home = here
                 self._reached = goal
             return
@@ -237,7 +239,7 @@ class _Stance:
         elif self._approach:
             self._walked += moment.interval
             recovered = self._walked > _RECOVERY_TIME
-            if recovered and self._approach.step(intent, moment._replace(running=self._walked), scene):
+            if recovered and self._approach.step(setpoint, moment._replace(running=self._walked), scene):
                 self._home = None
                 self._approach = None
         elif not in_reach and (distance > _PUSHED[0] or abs(yaw) > _TWISTED):

@@ -54,6 +54,6 @@ class LabelsPrompt(Prompt):
         """Their number and checksum."""
         return f"labels: {len(self.labels)} with checksum {zlib.crc32(self.labels.astype(np.float32).tobytes()):08x}"
 
-    def check(self, context: Context) -> Reward:
+    def resolve(self, context: Context) -> Reward:
         """The labels as a reward, if there is one for each state."""
         return context.model.check_labels(self.labels)

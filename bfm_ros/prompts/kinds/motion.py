@@ -14,7 +14,7 @@ from bfm_ros.prompts.goal import full_poses, reach_warning
 from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH, Context, Prompt
 from bfm_ros.prompts.kinds.numbers import write_numbers
 from bfm_ros.prompts.motion_file import check_waypoint_count, read_motion
-from bfm_ros.prompts.reference import End, Intent, Moment, Part, Reference
+from bfm_ros.prompts.reference import End, Moment, Part, Reference, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.prompts.syntax import MAX_LENGTH, TYPOGRAPHY
 from bfm_ros.robot.state import States
@@ -83,7 +83,7 @@ class MotionPrompt(Prompt):
         """Its size and its joints."""
         return f"motion: {len(self.times)} waypoints of {', '.join(self.names[:100])}"[:MAX_LENGTH]
 
-    def check(self, context: Context) -> "Motion":
+    def resolve(self, context: Context) -> "Motion":
         """The motion, if its times rise and its angles are within the joints' limits."""
         check_waypoint_count(len(self.times))
         times = np.array(self.times, float)
@@ -131,17 +131,17 @@ class Motion(Reference):
         fraction = (time - self._times[before]) / (self._times[before + 1] - self._times[before])
         return (1 - fraction) * self._angles[before] + fraction * self._angles[before + 1]
 
-    def step(self, intent: Intent, moment: Moment, scene: Scene) -> End | None:
+    def step(self, setpoint: Setpoint, moment: Moment, scene: Scene) -> End | None:
         """Asks for the pose a moment ahead."""
         self.elapsed = moment.running
         measured = None if scene.state is None else scene.state.joint_pos[0, self.joints]
         if self._starts_from_robot and self.elapsed == 0:
-            self._angles[0] = intent.poses[0, self.joints] if measured is None else measured.clip(*self._limits)
+            self._angles[0] = setpoint.poses[0, self.joints] if measured is None else measured.clip(*self._limits)
         if self._then_hold and self.elapsed > 0:
             self.final_hold = dict(zip(self._names, self.angles_at(self.elapsed).tolist(), strict=True))
 
-        intent.poses = np.tile(intent.poses[0], (len(self._ahead), 1))
-        intent.poses[:, self.joints] = [self.angles_at(self.elapsed + ahead) for ahead in self._ahead]
+        setpoint.poses = np.tile(setpoint.poses[0], (len(self._ahead), 1))
+        setpoint.poses[:, self.joints] = [self.angles_at(self.elapsed + ahead) for ahead in self._ahead]
         return self._end(measured)
 
     def judge(self, states: States, scene: Scene) -> tuple[float | None, str]:

@@ -9,7 +9,7 @@ from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError
 from bfm_ros.prompts.kinds.base import Context, Prompt
 from bfm_ros.prompts.kinds.numbers import read_numbers, split_frame, write_numbers
-from bfm_ros.prompts.reference import End, Intent, Moment, Part, Reference
+from bfm_ros.prompts.reference import End, Moment, Part, Reference, Setpoint
 from bfm_ros.prompts.scene import Frame, Scene, Transform
 from bfm_ros.robot.place import Place
 
@@ -55,7 +55,7 @@ class PlacePrompt(Prompt):
         """Its position, under the topic's name."""
         return f"goal_pose: {self.place.x:.3g}, {self.place.y:.3g} in '{self.frame:.80}'"
 
-    def check(self, context: Context) -> "Approach":
+    def resolve(self, context: Context) -> "Approach":
         """The place in odom. One that is given relative to the robot is fixed there now."""
         here = context.scene.require_place("a place")
         if not np.isfinite(self.place).all():
@@ -82,7 +82,7 @@ class Approach(Reference):
         """The goal in odom."""
         return {"place": write_numbers(self._goal)}
 
-    def step(self, intent: Intent, moment: Moment, scene: Scene) -> End | None:
+    def step(self, setpoint: Setpoint, moment: Moment, scene: Scene) -> End | None:
         """Asks for a velocity toward the goal."""
         if scene.place is None:
             return End("odometry stopped", success=False)
@@ -100,5 +100,5 @@ class Approach(Reference):
         else:
             velocity = np.array([_SPEED_GAIN * x, _SPEED_GAIN * y, _TURN_GAIN * yaw])
         velocity /= min(1.0, float(np.linalg.norm(velocity / _SLOWEST)))
-        intent.velocity = tuple(velocity.clip(*self._limits).tolist())
+        setpoint.velocity = tuple(velocity.clip(*self._limits).tolist())
         return None

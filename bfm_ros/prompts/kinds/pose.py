@@ -51,7 +51,7 @@ class GoalPrompt(Prompt):
         text = ", ".join(f"{name}={'?' if angle is None else f'{angle:.3g}'}" for name, angle in pairs)
         return f"goal: {text}"[:MAX_LENGTH]
 
-    def check(self, context: Context) -> Goal:
+    def resolve(self, context: Context) -> Goal:
         """The pose, in which held joints that it leaves out stay as they are held."""
         goal = context.model.check_goal(self.names, self.angles)
         named = {name.strip().lower() for name in self.names}

@@ -72,7 +72,7 @@ class VectorPrompt(Prompt):
         """Its size and its model."""
         return f"vector: {len(self.z)} numbers for the model {self.model_id:.80}"
 
-    def check(self, context: Context) -> Vector:
+    def resolve(self, context: Context) -> Vector:
         """The vector, if it is this model's."""
         bundle = context.model.bundle
         if self.model_id != bundle.model_id:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from bfm_ros.errors import PromptError
-from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH, Checked, Context, Prompt
+from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH, Context, Prompt, Resolved
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,11 @@ class WrapperPrompt(Prompt):
         """The keyword, and the inner prompt's description."""
         return f"{self.keyword}: {self.inner.describe()}" if self.inner else f"{self.keyword}:"
 
-    def check(self, context: Context) -> Checked:
+    def resolve(self, context: Context) -> Resolved:
         """What the inner prompt means."""
         if self.inner is None:
             raise PromptError(f"'{self.keyword}:' must be followed by a prompt")
-        return self.inner.check(context)
+        return self.inner.resolve(context)
 
 
 class HoldPrompt(WrapperPrompt):
