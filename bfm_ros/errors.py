@@ -8,6 +8,13 @@ import pydantic
 _SUGGESTIONS = 3
 _CLOSE = 0.6  # difflib's similarity, from 0 to 1
 _FEW_ENOUGH_TO_LIST = 24  # names
+_EXPLAINED = 5  # problems of one file
+_PLAIN_WORDS = {  # for those of pydantic's messages that speak of Python
+    "model_type": "expected keys with values",
+    "dict_type": "expected keys with values",
+    "tuple_type": "expected a list",
+    "extra_forbidden": "unknown key",
+}
 
 
 class BfmError(Exception):
@@ -42,10 +49,13 @@ def suggest(name: str, valid: Iterable[str]) -> str:
 
 
 def explain(error: pydantic.ValidationError) -> str:
-    """One line that names each bad key of a file."""
+    """One line that names the first few bad keys of a file."""
     parts = []
-    for problem in error.errors():
+    for problem in error.errors()[:_EXPLAINED]:
         key = ".".join(map(str, problem["loc"])) or "the top level"
-        given = f", not {problem['input']!r:.80}" if problem["type"] == "literal_error" else ""
-        parts.append(f"{key}: {problem['msg']}{given}")
+        cause = _PLAIN_WORDS.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        shows_input = problem["type"] in ("literal_error", "float_parsing")
+        parts.append(f"{key:.120}: {cause}" + (f", not {problem['input']!r:.80}" if shows_input else ""))
+    if error.error_count() > _EXPLAINED:
+        parts.append(f"and {error.error_count() - _EXPLAINED:,} more")
     return "; ".join(parts)

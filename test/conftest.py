@@ -1,7 +1,9 @@
 import json
 import os
+import resource
 import shutil
 import sys
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
@@ -39,6 +41,22 @@ def shared():
     if not (folder / "tasks.json").is_file():
         pytest.skip("the reference data is not beside the checkout")
     return folder
+
+
+@pytest.fixture
+def full_disk():
+    """Within `with full_disk():`, every write past a file's first 1,000 bytes fails, in child processes too."""
+
+    @contextmanager
+    def full():
+        limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    return full
 
 
 @pytest.fixture

@@ -1,12 +1,13 @@
-"""A write replaces its file only once it is complete."""
+"""A write replaces its file only once it is complete, and a read is bounded."""
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from bfm_ros.errors import ConfigError
-from bfm_ros.files import replacing
+from bfm_ros.files import parse_yaml_data, read_json, read_yaml, replacing
 
 
 def interrupt_halfway(path):
@@ -68,3 +69,37 @@ def test_standard_output_is_written_to_and_the_file_behind_it_is_not_replaced(tm
     with log.open("a") as output:
         subprocess.run([sys.executable, "-c", code], stdout=output, check=True)
     assert log.read_text() == "earlier\nnew"
+
+
+def read_data(path, schema):
+    return parse_yaml_data(path, path.read_bytes(), schema, 1_000_000)
+
+
+@pytest.mark.parametrize("read", [read_json, read_yaml])
+def test_an_endless_file_is_refused(read):
+    with pytest.raises(ConfigError, match="larger than 1,000,000 bytes"):
+        read(Path("/dev/zero"), object)
+
+
+@pytest.mark.parametrize("read", [read_yaml, read_data])
+def test_yaml_has_no_octal_numbers_and_keeps_its_aliases(tmp_path, read):
+    (tmp_path / "a").write_text("- &a [050000000, -010, 0, 00, 0x10, '007']\n- *a\n---\n")
+    assert read(tmp_path / "a", object) == [[50_000_000, -10, 0, 0, 16, "007"]] * 2
+
+
+@pytest.mark.parametrize("read", [read_yaml, read_data])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("- &a0 [1]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "with its aliases written out"),
+        ("- " * 100_000, "nested too deeply"),
+        ("a: 1\n---\na: 2", "several documents"),
+        ("{a: 1, a: 2}", "'a' appears twice"),
+        ("[" + "x, " * 100 + "]", r"^\S+ 0: .* not 'x'; 1: .*; and 95 more$"),
+    ],
+    ids=["aliases", "depth", "documents", "keys", "many problems"],
+)
+def test_yaml_that_would_mislead_or_take_long_is_refused(tmp_path, read, text, cause):
+    (tmp_path / "a").write_text(text)
+    with pytest.raises(ConfigError, match=cause):
+        read(tmp_path / "a", list[float])

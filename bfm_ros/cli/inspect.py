@@ -10,6 +10,7 @@ from bfm_ros.cli.common import JsonOption, ModelOption, TasksFileOption, console
 
 if TYPE_CHECKING:
     from bfm_ros.model.bundle import Bundle
+    from bfm_ros.prompts.library import Languages
 
 
 def inspect(
@@ -20,32 +21,54 @@ def inspect(
 ) -> None:
     """Describe a bundle and its vocabulary."""
     from bfm_ros.model.bundle import Bundle
+    from bfm_ros.prompts.library import load_languages
+
+    bundle = Bundle(model)
+    languages = load_languages(bundle, tasks_file)
+    if states:
+        _write_states(bundle, states)
+    if as_json:
+        show(_info(bundle, languages), as_json)
+    elif not states:
+        _describe(bundle, languages)
+
+
+def _write_states(bundle: "Bundle", path: Path) -> None:
+    from bfm_ros.files import replacing
     from bfm_ros.model.manifest import BUFFER
     from bfm_ros.robot.quantities import Quantities
 
-    bundle = Bundle(model)
-    if states:
-        buffer = bundle.buffer
-        with np.load(bundle.path / BUFFER) as stored:
-            arrays: dict[str, Any] = {name: values.astype(np.float32) for name, values in stored.items()}
-        arrays |= {"qpos": buffer.qpos, **Quantities(bundle.kinematics, buffer)}
-        with states.open("wb") as file:
-            np.savez(file, joint_names=bundle.robot.joint_names, **arrays)
-        errors.print(f"wrote {len(buffer):,} states to {states}")
-    if as_json:
-        show(bundle.info(), as_json)
-    elif not states:
-        _describe(bundle, tasks_file)
+    buffer = bundle.buffer
+    arrays: dict[str, Any] = {"ctrl": buffer.joint_pos}  # what the quantities take where the buffer has no targets
+    with np.load(bundle.path / BUFFER) as stored:
+        arrays |= {name: values.astype(np.float32) for name, values in stored.items()}
+    arrays |= {"qpos": buffer.qpos, **Quantities(bundle.kinematics, buffer)}
+    with replacing(path) as new, new.open("wb") as file:
+        np.savez(file, joint_names=bundle.robot.joint_names, **arrays)
+    errors.print(f"wrote {len(buffer):,} states to {path}")
 
 
-def _describe(bundle: "Bundle", tasks_file: Path | None) -> None:
+def _info(bundle: "Bundle", languages: "Languages") -> dict[str, Any]:
+    """`bundle.info()`, with the user's rewards and utilities among the bundle's own."""
+    from bfm_ros.prompts.library import UserTask
+
+    rewards, utilities = (
+        {name: task.model_dump() for name, task in language.tasks.items() if isinstance(task, UserTask)}
+        for language in languages
+    )
+    info = bundle.info()
+    info["tasks"] |= rewards
+    if info["gdsf"]:
+        info["gdsf"]["utilities"] |= utilities
+    return info
+
+
+def _describe(bundle: "Bundle", languages: "Languages") -> None:
     from bfm_ros.prompts.functions import FUNCTIONS
     from bfm_ros.prompts.language import signature
-    from bfm_ros.prompts.library import load_languages
     from bfm_ros.robot.quantities import Quantities
 
     info = bundle.info()
-    languages = load_languages(bundle, tasks_file)
     show_table(
         (key, info[key]) for key in ("name", "model_id", "robot", "license", "control_rate", "z_dim", "buffer_size")
     )

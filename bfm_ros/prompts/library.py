@@ -3,7 +3,9 @@
 import keyword
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from pydantic import model_validator
 
 from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.files import read_yaml, share_dir
@@ -13,6 +15,9 @@ from bfm_ros.prompts.functions import FUNCTIONS
 from bfm_ros.prompts.language import Language
 from bfm_ros.robot.quantities import Quantities
 
+MAX_TASKS = 2000
+MAX_FILE_BYTES = 500_000
+
 _RESERVED = FUNCTIONS.keys() - {"norm"}  # a user's task of that name takes the function's place
 _PLACE_HAND = NamedTask(
     doc="Put one palm x ahead of the pelvis, y to its left (to its right if negative) and z above the floor (m).",
@@ -21,14 +26,24 @@ _PLACE_HAND = NamedTask(
 )
 
 
+class UserTask(NamedTask):
+    """A named task from a user's file, where it may be just its expression."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_expression(cls, entry: Any) -> Any:
+        return entry if isinstance(entry, dict) else {"reward": entry}
+
+
 def read_tasks(path: Path) -> dict[str, NamedTask]:
-    """The tasks in a file. Each is a `NamedTask`, or just its expression."""
-    entries = read_yaml(path, dict[str, NamedTask | str])
-    tasks = {name: NamedTask(reward=entry) if isinstance(entry, str) else entry for name, entry in entries.items()}
+    """The tasks in a file, or a `ConfigError` that says what is wrong with it."""
+    tasks = read_yaml(path, dict[str, UserTask], MAX_FILE_BYTES)
+    if len(tasks) > MAX_TASKS:
+        raise ConfigError(f"{path} has {len(tasks):,} tasks, and the limit is {MAX_TASKS:,}")
     _check_names(path, tasks)
     for task in tasks.values():
         _check_names(path, task.parameters)
-    return tasks
+    return dict(tasks)
 
 
 class Languages(NamedTuple):

@@ -64,9 +64,7 @@ class Step:
 
 def read_routine(path: Path) -> list[Step]:
     """The file's steps, or a `ConfigError` that names every malformed one. Files that they name lie beside it."""
-    if path.is_file() and path.stat().st_size > MAX_FILE_BYTES:
-        raise ConfigError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes, which is the limit for a routine")
-    entries = read_yaml(path, object)
+    entries = read_yaml(path, object, MAX_FILE_BYTES)
     if not (isinstance(entries, list) and entries):
         raise ConfigError(f"{path}: a routine is a list of prompts, each on a line that starts with '- '")
     if len(entries) > MAX_STEPS:

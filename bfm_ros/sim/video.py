@@ -1,17 +1,18 @@
 """A rollout as a GIF or an MP4, rendered without a display."""
 
+import subprocess
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import imageio.v3 as imageio
+import imageio_ffmpeg
 import mujoco
-import numpy as np
 from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import ConfigError
+from bfm_ros.files import replacing
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.robot.state import States
 from bfm_ros.sim.plant import Plant
@@ -25,15 +26,32 @@ _LINES = 3
 
 
 def write_video(path: Path, bundle: Bundle, scenes: Sequence[tuple[str, States]], mjcf: Path | None = None) -> None:
-    """Each scene is a caption, and one robot's state at every control step."""
+    """Writes a .gif or an .mp4, by the suffix of `path`. Raises `ConfigError`.
+
+    Each scene is a caption, and one robot's state at every control step. `mjcf` is drawn in place of the bundle's.
+    """
     stride = max(1, round(bundle.manifest.control_rate / FRAME_RATE))
     rate = bundle.manifest.control_rate / stride
     frames = _render(Plant(bundle, mjcf=mjcf), scenes, stride)
-    if path.suffix.lower() == ".gif":
-        first, *rest = (frame.quantize(64, dither=Image.Dither.NONE) for frame in frames)
-        first.save(path, save_all=True, append_images=rest, duration=1000 / rate, loop=0, optimize=True)
-    else:
-        imageio.imwrite(path, [np.asarray(frame) for frame in frames], plugin="FFMPEG", extension=".mp4", fps=rate)
+    with replacing(path) as new:
+        write = _write_gif if path.suffix.lower() == ".gif" else _write_mp4
+        write(new, frames, rate)
+
+
+def _write_gif(path: Path, frames: Iterable[Image.Image], rate: float) -> None:
+    first, *rest = (frame.quantize(64, dither=Image.Dither.NONE) for frame in frames)
+    first.save(path, save_all=True, append_images=rest, duration=1000 / rate, loop=0, optimize=True)
+
+
+def _write_mp4(path: Path, frames: Iterable[Image.Image], rate: float) -> None:
+    """Runs ffmpeg itself, because imageio's writer ignores its failures."""
+    source = f"-f rawvideo -pix_fmt rgb24 -s {WIDTH}x{HEIGHT} -r {rate} -i -"
+    encoding = "-vcodec libx264 -pix_fmt yuv420p -crf 25 -f mp4"
+    command = [imageio_ffmpeg.get_ffmpeg_exe(), *f"-v error {source} {encoding}".split(), f"file:{path}"]
+    result = subprocess.run(command, input=b"".join(frame.tobytes() for frame in frames), capture_output=True)
+    if result.returncode or result.stderr:  # some versions exit 0 after a failed write
+        cause = result.stderr.decode(errors="replace").strip().rpartition(": ")[2]
+        raise OSError(cause or f"ffmpeg ended with status {result.returncode}")
 
 
 def _render(plant: Plant, scenes: Sequence[tuple[str, States]], stride: int) -> Iterator[Image.Image]:

@@ -1,5 +1,6 @@
 """A reward that the user's own code has computed, as a prompt."""
 
+import io
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +9,11 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import ConfigError, PromptError
+from bfm_ros.files import read_bytes
 from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH, Context, Prompt
 from bfm_ros.prompts.reward import Reward
+
+MAX_FILE_BYTES = 32_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +40,10 @@ class LabelsPrompt(Prompt):
     @classmethod
     def load(cls, path: Path) -> "LabelsPrompt":
         """Reads a .npy file."""
+        content = io.BytesIO(read_bytes(path, MAX_FILE_BYTES))
         try:
-            with path.open("rb") as file:
-                labels = np.lib.format.read_array(file).astype(np.float32).squeeze()
-        except (OSError, ValueError, TypeError) as error:
+            labels = np.lib.format.read_array(content).astype(np.float32, casting="same_kind").squeeze()
+        except (ValueError, TypeError, MemoryError) as error:
             raise ConfigError(f"cannot read {path} as a .npy array of numbers: {error}") from error
         if labels.ndim != 1:
             raise PromptError(f"{path} has the shape {labels.shape}, but labels are one number for each buffer state")

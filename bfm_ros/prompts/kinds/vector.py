@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from bfm_ros.errors import PromptError
-from bfm_ros.files import read_json
+from bfm_ros.files import read_json, replacing
 from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH, Context, Prompt, Vector
 from bfm_ros.prompts.kinds.numbers import write_numbers
 from bfm_ros.robot.spec import Record
@@ -31,7 +31,8 @@ class SavedTask(Record):
     def write(self, path: Path) -> None:
         """Writes JSON with a line for each key."""
         lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in self.model_dump().items())
-        path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        with replacing(path) as new:
+            new.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 @dataclass(frozen=True)
