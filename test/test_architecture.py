@@ -31,9 +31,9 @@ def test_the_table_has_every_folder():
 
 def test_the_new_kind_of_prompt_turns_the_robot(engine):
     session = Session(engine, ClosedLoop(engine.bundle, [0], "cpu"))
-    ticket = session.send(example("FacePrompt", place).parse("0.8"))
-    session.run(10, until=lambda: ticket.state.final)
-    assert ticket.outcome == "succeeded"
+    job = session.send(example("FacePrompt", place).parse("0.8"))
+    session.run(10, until=lambda: job.state.final)
+    assert job.outcome == "succeeded"
     assert place_of(engine.bundle.robot, session.loop.states).yaw == pytest.approx(0.8, abs=0.1)
 
 

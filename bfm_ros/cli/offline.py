@@ -52,7 +52,7 @@ if TYPE_CHECKING:
     from bfm_ros.inference.engine import Inference
     from bfm_ros.prompts.kinds import Prompt
     from bfm_ros.sim.rollout import Rollout
-    from bfm_ros.tasking.ticket import Ticket
+    from bfm_ros.tasking.jobs import Job
 
 SaveOption = Annotated[Path | None, typer.Option(help="Write the task to a .json file, for `send` and `rollout`.")]
 
@@ -159,8 +159,7 @@ def rollout(
     from bfm_ros.sim.conditions import Conditions
     from bfm_ros.sim.loop import ClosedLoop
     from bfm_ros.sim.session import Session
-    from bfm_ros.tasking.jobs import Steady
-    from bfm_ros.tasking.ticket import TaskOutcome, TaskState
+    from bfm_ros.tasking.status import TaskOutcome, TaskState
 
     conditions = Conditions(push, payload, slope, friction, hardware_type, imu_bias)
     prompts = read_prompts(
@@ -177,14 +176,13 @@ def rollout(
         model, method, solver, device, tasks_file, rehearse=rehearse, adapt=adapt, allow_floor=allow_floor
     )
     session = Session(engine, ClosedLoop(engine.bundle, [seed], as_device(device), mjcf, delay, conditions))
-    tickets = [ticket for each in prompts if (ticket := session.send(each.lasting(seconds + 1)))]
-    for ticket in tickets:
-        if ticket.state is TaskState.REFUSED:
-            raise PromptError(ticket.reason)
-        if ticket.state is TaskState.SUPERSEDED:
-            raise PromptError(f"the {ticket.kind} cannot go with the other prompt, because it needs the legs too")
-    steady = [job for job in session.director.stage.tasks if isinstance(job, Steady)]
-    settle_seconds = steady[0].task.settle_seconds if steady else 0.0
+    jobs = [job for each in prompts if (job := session.send(each.lasting(seconds + 1)))]
+    for job in jobs:
+        if job.state is TaskState.REFUSED:
+            raise PromptError(job.reason)
+        if job.state is TaskState.SUPERSEDED:
+            raise PromptError(f"the {job.kind} cannot go with the other prompt, because it needs the legs too")
+    settle_seconds = max((job.task.settle_seconds for job in session.director.plan.tasks if job.task), default=0.0)
     session.run(seconds)
     run = session.rollout()
 
@@ -200,10 +198,10 @@ def rollout(
 
     fell = bool(run.fallen[-1])
     ending = {"distance_m": run.distance, "fell": fell, "fall_time_s": run.fall_time}
-    show({**_measure(engine, prompts[-1], run, settle_seconds), **ending, **_verdict(tickets, prompts[-1])}, as_json)
+    show({**_measure(engine, prompts[-1], run, settle_seconds), **ending, **_verdict(jobs, prompts[-1])}, as_json)
     if seconds < settle_seconds and not fell:
         errors.print(f"note: the robot was still on its way; it needs about --seconds {settle_seconds + 1:.0f}")
-    failures = [ticket.reason for ticket in tickets if ticket.outcome is TaskOutcome.FAILED]
+    failures = [job.reason for job in jobs if job.outcome is TaskOutcome.FAILED]
     if fell or failures:
         errors.print(f"failed: {session.loop.faults[0].reason if fell else failures[0]}")
         raise typer.Exit(1)
@@ -228,14 +226,14 @@ def _measure(engine: "Inference", prompt: "Prompt", run: "Rollout", settle_secon
     return result | {"means": {name: float(values[settled(run, after)].mean()) for name, values in columns.items()}}
 
 
-def _verdict(tickets: list["Ticket"], prompt: "Prompt") -> dict[str, Any]:
-    """What the last ticket's status would say, with the warnings of all."""
-    if not tickets:  # a velocity of zero
+def _verdict(jobs: list["Job"], prompt: "Prompt") -> dict[str, Any]:
+    """What the last job's status would say, with the warnings of all."""
+    if not jobs:  # a velocity of zero
         return {"method": "stand", "warning": ""}
-    main = tickets[-1]
+    main = jobs[-1]
     values = main.values(main.received)
     shown = ["method", "predicted_score", "achieved_score", "outcome"]
     result = {key: values[key] for key in shown if key in values}
     if main.state.final or prompt.ends_itself:
         result["end"] = main.reason if main.state.final else "still running"
-    return result | {"warning": "; ".join(ticket.warning for ticket in tickets if ticket.warning)}
+    return result | {"warning": "; ".join(job.warning for job in jobs if job.warning)}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from bfm_ros.errors import PromptError
 from bfm_ros.prompts.kinds import CancelPrompt, Prompt, parse_prompt
-from bfm_ros.tasking.ticket import Level, TaskState
+from bfm_ros.tasking.status import Level, TaskState
 
 HISTORY = 1000  # statuses
 

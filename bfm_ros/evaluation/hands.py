@@ -66,7 +66,7 @@ def score_hold(engine: Inference, hold: str, seed: int, **options: Any) -> dict[
     kinematics = engine.bundle.kinematics
     session = _session(engine, seed, options)
     ticket = session.send(f"hold: {hold}")
-    if not (ticket and (held := session.director.stage.hold)):
+    if not (ticket and (held := session.director.plan.held)):
         raise PromptError(f"the hold was not taken: {ticket and ticket.message}")
     session.run(REACH_TIME)
     standing = session.loop.states
@@ -87,7 +87,7 @@ def score_hold(engine: Inference, hold: str, seed: int, **options: Any) -> dict[
         "speed_m_s": float(run.quantities["base.vx"][run.time > REACH_TIME + 2].mean()),
         "stray_on_base_m": worst(standing, on_base=True),
         "stray_on_footprint_m": worst(standing, on_base=False),
-        "from_pose_on_base_m": worst(kinematics.standing(held.task.pose), on_base=True),
+        "from_pose_on_base_m": worst(kinematics.standing(held.pose), on_base=True),
     }
 
 

@@ -13,7 +13,7 @@ from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import rollout
 from bfm_ros.sim.session import Session
-from bfm_ros.tasking.ticket import TaskOutcome
+from bfm_ros.tasking.status import TaskOutcome
 
 RADIUS = 3.0  # m
 TOLERANCE = 0.2  # m and rad

@@ -1,4 +1,4 @@
-"""task_node: prompts in, tasks out. A prompt is checked as it arrives, and inferred on a worker thread."""
+"""task_node: prompts in, tasks out. A prompt is resolved as it arrives, and inferred on a worker thread."""
 
 import importlib.util
 import time
@@ -23,9 +23,9 @@ from bfm_ros.ros.robot_view import RobotView
 from bfm_ros.ros.stamped import StampedSubscription, Stamps, to_steady
 from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.tasking.director import Director, Envelope
+from bfm_ros.tasking.jobs import Job
 from bfm_ros.tasking.lease import HEARTBEAT, HOST, LEASE, Offer, Report, Snapshot
-from bfm_ros.tasking.solver import Solver
-from bfm_ros.tasking.ticket import TaskState, Ticket
+from bfm_ros.tasking.status import TaskState
 
 
 class TaskNode(BfmNode[TaskParameters]):
@@ -48,17 +48,17 @@ class TaskNode(BfmNode[TaskParameters]):
         )
         self._view = RobotView(self, self._engine.bundle)
         self._worker = ThreadPoolExecutor(1)
-        self._solver = Solver(self._worker, wake=self.create_guard_condition(lambda: self._director.poll()).trigger)
         self._director: Director = Director(
             self._engine,
             self._view.look,
             self._announce,
             self._send,
-            solver=self._solver,
+            executor=self._worker,
+            wake=self.create_guard_condition(lambda: self._director.poll()).trigger,
             queue_timeout=settings.queue_timeout,
         )
         self._last_report = time.monotonic()  # s
-        self._logged: dict[int, tuple[TaskState, bool]] = {}  # each open ticket's state, and whether it has a warning
+        self._logged: dict[int, tuple[TaskState, bool]] = {}  # each open job's state, and whether it has a warning
         self._mismatches: list[str] = []
         self._velocity_publishers: tuple[str, ...] = ()
 
@@ -78,7 +78,7 @@ class TaskNode(BfmNode[TaskParameters]):
 
             self._trajectories = TrajectoryAction(self, self._director, self._engine.bundle.kinematics)
         self.create_timer(PERIOD, self._step, clock=self.clock)
-        self.create_timer(HEARTBEAT, partial(self._director.stage.offer, repeat=True), clock=self.clock)
+        self.create_timer(HEARTBEAT, partial(self._director.poll, repeat=True), clock=self.clock)
         self.create_timer(HEARTBEAT, self._beat, clock=self.steady)
 
         self.get_logger().info(f"ready: {len(self._engine.bundle.buffer):,} states encoded on {self._engine.provider}")
@@ -102,11 +102,11 @@ class TaskNode(BfmNode[TaskParameters]):
 
     def _submit_first_task(self) -> None:
         try:
-            ticket = self._director.submit(parse_prompt(self.settings.task), Envelope(patient=True))
+            job = self._director.submit(parse_prompt(self.settings.task), Envelope(never_expires=True))
         except PromptError as error:
             raise ConfigError(f"bad parameter task: {error}") from error
-        if ticket and ticket.state is TaskState.REFUSED:
-            raise ConfigError(f"bad parameter task: {ticket.reason}")
+        if job and job.state is TaskState.REFUSED:
+            raise ConfigError(f"bad parameter task: {job.reason}")
 
     def _on_prompt(self, codec: Codec, message: Any, stamps: Stamps | None) -> None:
         tag = codec.tag(message)
@@ -165,15 +165,15 @@ class TaskNode(BfmNode[TaskParameters]):
     def _send(self, offer: Offer) -> None:
         self._offers.publish(String(data=offer.model_dump_json()))
 
-    def _announce(self, ticket: Ticket) -> None:
-        level = getattr(DiagnosticStatus, ticket.level.value)
-        self._statuses.publish(status("bfm/task", level, ticket.message, ticket.values(time.monotonic())))
-        news = (ticket.state, bool(ticket.warning))
-        if self._logged.pop(ticket.id, None) != news:
-            line = f"task {ticket.id} {ticket.state.value}: {ticket.prompt[:120]!r} {ticket.message[:300]}"
+    def _announce(self, job: Job) -> None:
+        level = getattr(DiagnosticStatus, job.level.value)
+        self._statuses.publish(status("bfm/task", level, job.message, job.values(time.monotonic())))
+        news = (job.state, bool(job.warning))
+        if self._logged.pop(job.id, None) != news:
+            line = f"task {job.id} {job.state.value}: {job.prompt[:120]!r} {job.message[:300]}"
             self.get_logger().info(line.rstrip())
-        if not ticket.state.final:
-            self._logged[ticket.id] = news
+        if not job.state.final:
+            self._logged[job.id] = news
 
     def _inspect_graph(self) -> None:
         mismatches = [problem for codec in self._codecs for problem in self._unheard(codec)]

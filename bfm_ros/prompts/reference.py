@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Flag, auto
 from typing import NamedTuple
 
+import numpy as np
 from scipy.spatial.transform import Rotation
 
 from bfm_ros.arrays import Array
@@ -13,13 +14,16 @@ from bfm_ros.robot.state import States
 
 PERIOD = 0.05  # s between a reference's steps
 
+_UNCHANGED = 5e-4  # m, rad or m/s within which a setpoint is not worth a new task vector
+
 
 class Part(Flag):
-    """What a reference needs to itself. Two that need nothing in common run together."""
+    """What a task needs to itself. Two that need nothing in common run together."""
 
     STEPPING = auto()
     LEFT_HAND = auto()
     RIGHT_HAND = auto()
+    REST_POSE = auto()  # of whatever the others leave free, which a hold sets
     UPPER_BODY = LEFT_HAND | RIGHT_HAND
     ALL = STEPPING | UPPER_BODY
 
@@ -40,6 +44,17 @@ class Setpoint:
     poses: Array  # (steps, joints) in rad: one pose, or those of the next control steps for a model that tracks them
     velocity: tuple[float, ...] | None = None  # forward and left in m/s, and turning left in rad/s
     palms: dict[str, PalmTarget] = field(default_factory=dict)  # by the palm's name
+
+    def is_close(self, other: "Setpoint") -> bool:
+        """Whether one task vector will do for both."""
+        return self._form() == other._form() and bool(np.abs(self._numbers() - other._numbers()).max() <= _UNCHANGED)
+
+    def _form(self) -> object:
+        return self.poses.shape, self.velocity is None, {name: palm[2:] for name, palm in self.palms.items()}
+
+    def _numbers(self) -> Array:
+        palms = [part for palm in self.palms.values() for part in (palm.position, palm.rotation.as_quat())]
+        return np.concatenate([self.poses.ravel(), self.velocity or (), *palms])
 
 
 class End(NamedTuple):
@@ -72,7 +87,7 @@ class Reference(ABC):
     def on_planned(self, shortfall: float) -> None:  # noqa: B027
         """Hears by how many m the step's palms are out of reach. After the first step it may raise `PromptError`."""
 
-    def update(self, newer: "Reference") -> None:
+    def update(self, newer: object) -> None:
         """Takes over the target of a later message of the same stream. Only kinds that are streamed have this."""
         raise NotImplementedError
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bfm_ros.prompts.kinds import CancelPrompt, Prompt
 from bfm_ros.sim.rollout import MAX_SECONDS
 from bfm_ros.sim.session import Session
-from bfm_ros.tasking.ticket import Ticket
+from bfm_ros.tasking.jobs import Job
 
 _MOMENT = 0.1  # s
 
@@ -14,7 +14,7 @@ _MOMENT = 0.1  # s
 @dataclass(frozen=True)
 class _Sent:
     session: Session
-    status: Ticket
+    status: Job
 
     def cancel(self) -> None:
         self.session.send(CancelPrompt(), self.status.tag)
@@ -29,9 +29,9 @@ class SimulatedPerformer:
 
     def send(self, prompt: Prompt) -> _Sent:
         """Inference takes no simulated time."""
-        ticket = self._session.send(prompt, next(self._tags))
-        assert ticket is not None  # a routine has no cancel and no zero velocity
-        return _Sent(self._session, ticket)
+        job = self._session.send(prompt, next(self._tags))
+        assert job is not None  # a routine has no cancel and no zero velocity
+        return _Sent(self._session, job)
 
     def pause(self) -> None:
         """Simulates a moment."""

@@ -1,5 +1,6 @@
 """One simulated robot that takes prompts as it runs, through task_node's own director and policy_node's lease."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -16,8 +17,8 @@ from bfm_ros.robot.state import States
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import MAX_SECONDS, Rollout
 from bfm_ros.tasking.director import Director, Envelope
+from bfm_ros.tasking.jobs import Job
 from bfm_ros.tasking.lease import HEARTBEAT, Lease, Offer
-from bfm_ros.tasking.ticket import Ticket
 
 _INSTANT = 1e-9  # s
 
@@ -28,7 +29,7 @@ class Session:
     def __init__(self, engine: Inference, loop: ClosedLoop) -> None:
         manifest = engine.bundle.manifest
         self.loop = loop
-        self.statuses: list[tuple[float, Ticket]] = []  # each announcement's time in s, with the ticket as it was
+        self.statuses: list[tuple[float, Job]] = []  # each announcement's time in s, with the job as it was
         self._bundle = engine.bundle
         self._rate = manifest.control_rate  # Hz
         self._snapshot_ticks = manifest.gdsf.replan_ticks if manifest.gdsf else max(1, round(HEARTBEAT * self._rate))
@@ -38,7 +39,7 @@ class Session:
         self._events = 0  # prompts and stops, which orders those of one moment
         outcome_count = len(manifest.gdsf.outcomes) if manifest.gdsf else 0
         self._lease = Lease(engine.bundle.model_id, loop.stand_context[0], outcome_count, engine.allow_floor)
-        self.director = Director(engine, self._look, self._announce, self._offer, clock=self._clock)
+        self.director = Director(engine, self._observe, self._announce, self._offer, clock=self._clock)
         self._report()
 
     @property
@@ -46,19 +47,19 @@ class Session:
         """Simulated s since the start."""
         return len(self._steps) / self._rate
 
-    def send(self, prompt: Prompt | str, tag: str = "") -> Ticket | None:
-        """Takes a prompt or its text form, as `bfm/prompt` does. The ticket goes on changing as the robot runs.
+    def send(self, prompt: Prompt | str, tag: str = "") -> Job | None:
+        """Takes a prompt or its text form, as `bfm/prompt` does. The job goes on changing as the robot runs.
 
-        Text that spells no prompt raises `PromptError`. A cancel, or a stream's later message, has no ticket.
+        Text that spells no prompt raises `PromptError`. A cancel, or a stream's later message, has no job.
         """
         if isinstance(prompt, str):
             written_tag, text = split_tag(prompt)
             tag = tag or written_tag
             prompt = parse_prompt(text)
         self._events += 1
-        ticket = self.director.submit(prompt, Envelope(tag, self._clock()))
+        job = self.director.submit(prompt, Envelope(tag, self._clock()))
         self._report()
-        return ticket
+        return job
 
     def stop(self) -> None:
         """As `bfm/stop`."""
@@ -97,7 +98,7 @@ class Session:
         fault = loop.faults.get(0)
         loop.step(self._lease.task)
         self._steps.append((loop.states, float(loop.power[0]), bool(loop.fallen[0])))
-        if loop.faults.get(0) is not fault and (loop.fallen[0] or self.director.stage.jobs):
+        if loop.faults.get(0) is not fault and (loop.fallen[0] or self.director.plan.jobs):
             self._end_epoch(loop.faults[0].reason, failed=True)
 
     def _end_epoch(self, cause: str, failed: bool) -> None:
@@ -116,11 +117,11 @@ class Session:
     def _clock(self) -> float:
         return self.time + self._events * _INSTANT
 
-    def _look(self) -> Scene:
+    def _observe(self) -> Scene:
         return Scene(self.loop.states, place_of(self._bundle.robot, self.loop.states))
 
-    def _announce(self, ticket: Ticket) -> None:
-        self.statuses.append((self.time, replace(ticket)))
+    def _announce(self, job: Job) -> None:
+        self.statuses.append((self.time, copy.copy(job)))
 
     def _offer(self, offer: Offer) -> None:
         self._lease.on_offer(offer, self.time)

@@ -2,36 +2,30 @@
 
 import logging
 import math
-import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import BfmError, PromptError
 from bfm_ros.inference.engine import Inference, Start, Task
-from bfm_ros.inference.pursuit import Pursuit
-from bfm_ros.model.networks import OutcomeNetworks
-from bfm_ros.prompts.goal import Goal
-from bfm_ros.prompts.kinds import KINDS, CancelPrompt, CheckPrompt, GoalPrompt, HoldPrompt, Prompt
-from bfm_ros.prompts.kinds.base import Context, Resolved, Vector
-from bfm_ros.prompts.reference import Reference
-from bfm_ros.prompts.reward import Reward
+from bfm_ros.prompts.kinds import KINDS, CancelPrompt, CheckPrompt, HoldPrompt, Prompt
+from bfm_ros.prompts.kinds.base import Context
+from bfm_ros.prompts.reference import Part
 from bfm_ros.prompts.scene import Scene
-from bfm_ros.prompts.utility import Utility
 from bfm_ros.robot.state import States
-from bfm_ros.tasking.jobs import Following, Holding, Job, Pursuing, Steady
+from bfm_ros.tasking.jobs import SCORE_WINDOW, HoldJob, Job, ReferenceJob, job_for
 from bfm_ros.tasking.lease import Offer, Report
 from bfm_ros.tasking.ledger import QUEUE_TIMEOUT, Ledger
-from bfm_ros.tasking.referee import Referee
-from bfm_ros.tasking.solver import Request, Solver, Work
-from bfm_ros.tasking.stage import Stage, describe_error
+from bfm_ros.tasking.plan import Plan
+from bfm_ros.tasking.status import TaskOutcome, TaskState, describe_error
 from bfm_ros.tasking.streams import Streams
-from bfm_ros.tasking.ticket import TaskOutcome, TaskState, Ticket
+from bfm_ros.tasking.worker import Inline, Work, Worker
 
 MAX_CHECKS = 64  # that may wait for inference
 _MAX_ABANDONED = 3  # inferences in a row; the next is finished, so that a steady flow of prompts still moves the robot
@@ -46,21 +40,25 @@ class Envelope:
 
     tag: str = ""
     sent: float | None = None  # s on the director's clock
-    patient: bool = False  # it never expires while it is queued
+    never_expires: bool = False  # while it is queued
     publishers: tuple[str, ...] = ()  # of its topic, where several make one stream
 
 
 class Director:
-    """Use it from one thread. `look` gives the robot as it is now, and `clock` is steady, in s."""
+    """Use it from one thread. `observe` gives the robot as it is now, and `clock` is steady, in s.
+
+    Inference runs on `executor`, which calls `wake` when `poll` has something to do. By default `poll` does it.
+    """
 
     def __init__(
         self,
         engine: Inference,
-        look: Callable[[], Scene],
-        announce: Callable[[Ticket], None],
+        observe: Callable[[], Scene],
+        announce: Callable[[Job], None],
         send: Callable[[Offer], None],
         *,
-        solver: Solver | None = None,
+        executor: Executor | None = None,
+        wake: Callable[[], None] = lambda: None,
         queue_timeout: float = QUEUE_TIMEOUT,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
@@ -72,39 +70,47 @@ class Director:
             queue_timeout=queue_timeout,
             clock=clock,
         )
-        self.stage = Stage(engine, self.ledger)
+        self.inference = Worker(self._prepare_inference, self._take_inference, executor or Inline(), wake)
         self._engine = engine
-        self._look = look
+        self._observe = observe
         self._clock = clock
-        self._solver = solver or Solver()
-        self._referee = Referee(engine, self.stage, announce)
         self._streams = Streams()
-        self._outcome_networks = OutcomeNetworks(engine.bundle, engine.device) if engine.bundle.manifest.gdsf else None
         self._memory: Array | None = None  # the policy's (1, memory_size), while the robot is active
+        self._abandoned = 0  # jobs in a row that were superseded while they were being worked on
         self._last_step: float | None = None  # s on the robot's clock
         self._last_urgent_step = -math.inf  # s
+        self._window: list[States] = []  # the robot's states since the last scores
+        self._window_seconds = 0.0
+        self._was_settling = False
 
-    def submit(self, prompt: Prompt, envelope: Envelope | None = None) -> Ticket | None:
-        """Takes any prompt. A cancel, and a message that only continues a stream, get no ticket of their own."""
+    @property
+    def plan(self) -> Plan:
+        """Of the jobs that are on offer."""
+        return Plan(self._engine, self.ledger.installed)
+
+    def submit(self, prompt: Prompt, envelope: Envelope | None = None) -> Job | None:
+        """Takes any prompt. A cancel, and a message that only continues a stream, get no job of their own."""
         envelope = envelope or Envelope()
-        ticket = None
-        if isinstance(prompt, CancelPrompt) and envelope.tag:
+        job = None
+        if prompt.keyword == CancelPrompt.keyword and envelope.tag:
             self._cancel(envelope.tag)
         elif prompt.streamed:
-            ticket = self._hear_stream(prompt, envelope)
+            job = self._hear_stream(prompt, envelope)
         else:
-            ticket = self._admit(prompt, envelope)
+            job = self._admit(prompt, envelope)
         self.poll()
-        return ticket
+        return job
 
-    def refuse(self, description: str, kind: str, tag: str, reason: str) -> None:
-        """Takes a message that is no prompt."""
-        self.ledger.refuse(self.ledger.open(description, kind, tag), reason)
+    def refuse(self, description: str, kind: str, tag: str, reason: str) -> Job:
+        """Takes a message that cannot run."""
+        job = self.ledger.open(Job(description, kind, tag))
+        self.ledger.refuse(job, reason)
+        return job
 
-    def poll(self) -> None:
-        """Installs what has been inferred, and offers what has changed."""
-        self._solver.poll()
-        self.stage.offer()
+    def poll(self, repeat: bool = False) -> None:
+        """Installs what has been inferred, and offers what has changed, or with `repeat` all."""
+        self.inference.poll()
+        self.ledger.offer(*self.plan.commands, repeat)
 
     def on_report(self, report: Report, began: float) -> None:
         """`began` is when the report's epoch did, on the director's clock."""
@@ -116,72 +122,66 @@ class Director:
     def on_snapshot(self, state: States, memory: Array) -> None:
         """Takes the robot as the policy sees it, and the policy's memory (1, memory_size)."""
         self._memory = memory
-        self.stage.replan(state, memory)
-        if self.stage.jobs and (seen := self._look().state):
-            self._referee.watch(seen)
+        for job in self.plan.jobs:
+            try:
+                job.replan(state, memory)
+            except Exception as error:
+                self._fail(job, error)
+        if self.ledger.installed and (seen := self._observe().state):
+            self._window.append(seen)
         self.poll()
 
     def step(self, now: float) -> None:
         """Call it every `reference.PERIOD`, with the time in s on the robot's clock. Going back counts as no time."""
         seconds = 0.0 if self._last_step is None else max(0.0, now - self._last_step)
         self._last_step = now
-        if not self.stage.jobs:
-            return
-        scene = self._look()
-        before = self.stage.tasks
-        self.stage.step(scene, seconds)
-        self._keep_final_poses([job for job in before if job.ticket.outcome is TaskOutcome.SUCCEEDED])
-        self._referee.step(scene, seconds, settling=bool(self.ledger.report and self.ledger.report.settling))
-        self.poll()
+        if self.ledger.installed:
+            scene = self._observe()
+            self._advance(scene, seconds)
+            self._score(scene, seconds)
+            self.poll()
 
     def shut_down(self, reason: str) -> None:
         """Fails every prompt that has not ended, and offers to stand."""
-        for ticket in list(self.ledger.tickets):
-            self.ledger.finish(ticket, TaskOutcome.FAILED, reason)
+        for job in list(self.ledger.jobs):
+            self.ledger.finish(job, TaskOutcome.FAILED, reason)
         self.poll()
 
     def summary(self) -> dict[str, str]:
         """The values of `bfm/task_summary`."""
-        running = [job.ticket for job in self.stage.tasks if job.ticket.state is TaskState.RUNNING]
-        hold = self.stage.hold
-        inferring = [ticket for ticket in self.ledger.tickets if ticket.state is TaskState.INFERRING]
+        plan = self.plan
+        running = [job for job in plan.tasks if job.state is TaskState.RUNNING]
+        inferring = [job for job in self.ledger.jobs if job.state is TaskState.INFERRING]
         values = {
             "instance": self.ledger.instance,
-            "ids": " ".join(str(ticket.id) for ticket in self.ledger.tickets),
+            "ids": " ".join(str(job.id) for job in self.ledger.jobs),
             "id": str(running[-1].id) if running else "",
             "prompt": running[-1].prompt if running else "",
-            "held": hold.ticket.prompt.removeprefix(f"{HoldPrompt.keyword}: ") if hold else "",
+            "held": plan.hold.prompt.removeprefix(f"{HoldPrompt.keyword}: ") if plan.hold else "",
             "inferring": inferring[-1].prompt if inferring else "",
             **dict.fromkeys(("place", "goal", "left_hand", "right_hand"), ""),
         }
-        for job in self.stage.tasks:
-            if isinstance(job, Following):
-                values |= job.reference.target()
-            elif isinstance(job, Steady) and isinstance(job.checked, Goal):
-                angles = job.checked.state.joint_pos[0].round(4).tolist()
-                values["goal"] = GoalPrompt(tuple(self._engine.bundle.robot.joint_names), tuple(angles)).text
+        for job in plan.tasks:
+            values |= job.target()
         return values
 
     def _cancel(self, tag: str) -> None:
-        before = self.stage.tasks
-        hold = self.stage.hold
-        for ticket in [ticket for ticket in self.ledger.tickets if ticket.tag == tag]:
-            self.ledger.finish(ticket, TaskOutcome.CANCELLED, "cancelled by its sender")
+        before = self.plan
+        for job in [job for job in self.ledger.jobs if job.tag == tag]:
+            self.ledger.finish(job, TaskOutcome.CANCELLED, "cancelled by its sender")
         for kind in KINDS:
             self._streams.forget((kind.keyword, tag))
-        if hold is not self.stage.hold:
-            self._infer_again()
-        self._keep_final_poses([job for job in before if job.ticket.state.final])
+        self._follow_up(before)
 
-    def _hear_stream(self, prompt: Prompt, envelope: Envelope) -> Ticket | None:
+    def _hear_stream(self, prompt: Prompt, envelope: Envelope) -> Job | None:
         """A run of messages is one task. Once a stop has ended it, the rest of the run is ignored."""
         sent = self._clock() if envelope.sent is None else envelope.sent
         key = (prompt.keyword, envelope.tag)
         stream = self._streams.of(key, sent)
         shared = len(envelope.publishers) > 1
         continues = stream.hear(sent, prompt.idle, shared)
-        job = next((job for job in self.stage.tasks if (job.ticket.kind, job.ticket.tag) == key), None)
-        if not isinstance(job, Following):
+        job = next((job for job in self.plan.references if (job.kind, job.tag) == key), None)
+        if job is None:
             if prompt.idle or (continues and self.ledger.precedes_stop(stream.began)):
                 return None
             return self._admit(prompt, replace(envelope, sent=stream.began) if continues else envelope)
@@ -189,201 +189,158 @@ class Director:
             return None
 
         try:
-            scene = self._look()
-            newer = prompt.resolve(Context(self._engine, scene, self.stage.rest))
-            assert isinstance(newer, Reference)
-            job.reference.update(newer)
+            scene = self._observe()
+            job.reference.update(prompt.resolve(Context(self._engine, scene, self.plan.rest)))
         except Exception as error:
             self.refuse(prompt.describe(), *key, _reason(error))
             return None
         if shared and stream.alternates:
             names = " and ".join(envelope.publishers)
             job.reference.warning = f"{names} all publish it, and one's zeros undo another's speed; use a multiplexer"
-        job.ticket.prompt = prompt.describe()
+        job.prompt = prompt.describe()
         job.silence = 0.0
         if job.reference.urgent and self._clock() - self._last_urgent_step >= _URGENT_REST:
-            self.stage.step(scene, 0.0)
+            self._advance(scene, 0.0)
             self._last_urgent_step = self._clock()
         return None
 
-    def _admit(self, prompt: Prompt, envelope: Envelope) -> Ticket:
-        ticket = self.ledger.open(prompt.describe(), prompt.keyword, envelope.tag, envelope.sent, envelope.patient)
-        if ticket.state.final:
-            return ticket
+    def _admit(self, prompt: Prompt, envelope: Envelope) -> Job:
         try:
-            if isinstance(prompt, CancelPrompt):
-                raise PromptError(f"a cancel needs the tag of what it ends, as in '{prompt.example}'")
-            if isinstance(prompt, HoldPrompt) and prompt.inner is None:
-                self._release(ticket)
-            elif isinstance(prompt, CheckPrompt):
-                self._check(ticket, prompt)
-            elif isinstance(prompt, HoldPrompt):
-                self._hold(ticket, prompt)
-            else:
-                self._start(ticket, prompt.resolve(Context(self._engine, self._look(), self.stage.rest)))
+            job = self._job_for(prompt, envelope)
         except Exception as error:
-            self.ledger.refuse(ticket, _reason(error))
-        return ticket
+            return self.refuse(prompt.describe(), prompt.keyword, envelope.tag, _reason(error))
+        if not self.ledger.open(job, envelope.sent).state.final:
+            self._infer(job)
+        return job
 
-    def _start(self, ticket: Ticket, checked: Resolved) -> None:
-        if not isinstance(checked, Reward | Goal):
-            self._install(self._job(ticket, checked))
-        elif isinstance(checked, Reward) and checked.is_stand and not self.stage.hold:
-            self._install(Steady(ticket, self._engine.solve(checked), checked))  # it takes no time, and must not wait
-        else:
-            self._drop_pending(ticket, spare_one=True)
-            self._infer(ticket, checked, lambda task: self._install(Steady(ticket, task, checked)))
+    def _job_for(self, prompt: Prompt, envelope: Envelope) -> Job:
+        """Raises `PromptError` if the prompt means nothing to this model."""
+        status: dict[str, Any] = {
+            "prompt": prompt.describe(),
+            "kind": prompt.keyword,
+            "tag": envelope.tag,
+            "never_expires": envelope.never_expires,
+        }
+        if isinstance(prompt, CheckPrompt) and prompt.inner:
+            if len(self.inference.waiting) >= MAX_CHECKS:
+                raise PromptError(f"{MAX_CHECKS} prompts are waiting to be checked, which is the limit")
+            status["dry_run"] = True
+            prompt = prompt.inner
+        if isinstance(prompt, HoldPrompt):
+            context = Context(self._engine, self._observe(), self._engine.bundle.robot.column("default"))
+            return HoldJob(**status, wanted=prompt.wanted(context))
+        return job_for(prompt.resolve(Context(self._engine, self._observe(), self.plan.rest)), self._engine, status)
 
-    def _job(self, ticket: Ticket, checked: Vector | Utility | Reference) -> Job:
-        """The job of a prompt that needs no slow inference, once its first step has worked."""
-        if isinstance(checked, Vector):
-            return Steady(ticket, self._engine.vector(checked.z), None)
-        if isinstance(checked, Reference):
-            return Following(ticket, checked)
-        bundle = self._engine.bundle
-        assert self._outcome_networks  # or else the utility was refused
-        pursuit = Pursuit(self._outcome_networks, checked)
+    def _infer(self, job: Job) -> None:
+        if not job.is_slow(self._held_pose()):
+            self._take_inference(job, Inline().submit(self._prepare_inference(job), None))
+        elif job not in self.inference.waiting:
+            self._supersede_pending(job, spare_one=True)
+            self.inference.waiting.append(job)
+
+    def _prepare_inference(self, job: Job) -> Work[Task | None]:
+        return partial(job.infer, self._engine, self._present(), self._held_pose())
+
+    def _take_inference(self, job: Job, result: Future[Task | None]) -> None:
+        try:
+            if (task := result.result()) is not job.task:
+                job.task = task
+                job.running = 0.0
+            if job not in self.ledger.installed:
+                self._abandoned = 0
+                self._start(job)
+        except Exception as error:
+            self._fail(job, error)
+
+    def _start(self, job: Job) -> None:
+        """Puts a job on offer once its first step has worked, or answers a check."""
+        before = self.plan
         start = self._present()
-        state = start.state if start else bundle.kinematics.standing(self.stage.rest)
-        memory = start.memory if start else np.zeros(bundle.manifest.memory_size, np.float32)
-        ticket.method = checked.method
-        return Pursuing(ticket, checked, pursuit, np.asarray_chkfinite(pursuit.choose(state, memory[None])))
-
-    def _install(self, job: Job) -> None:
-        if isinstance(job, Following):
-            self.stage.try_out(job, self._look())
-        if isinstance(job, Steady | Holding):
-            _credit(job.ticket, job.task)
-        rivals = self.stage.rivals(job)
-        self._drop_pending(job.ticket)
-        self.stage.install(job)
-        if isinstance(job, Holding):
-            self._infer_again()
+        if start:
+            job.replan(start.state, start.memory[None])
         else:
-            self._keep_final_poses([rival for rival in rivals if rival.ticket.state.final])
-
-    def _hold(self, ticket: Ticket, prompt: HoldPrompt) -> None:
-        checked = self._check_hold(prompt)
-        self._drop_pending(ticket, spare_one=True)
-        self._infer(ticket, checked, lambda task: self._install(Holding(ticket, task)), as_hold=True)
-
-    def _check_hold(self, prompt: HoldPrompt) -> Reward | Goal:
-        checked = prompt.resolve(Context(self._engine, self._look(), self._engine.bundle.robot.column("default")))
-        assert isinstance(checked, Reward | Goal)
-        return checked
-
-    def _release(self, ticket: Ticket) -> None:
-        hold = self.stage.hold
-        self._drop_pending(ticket)
-        if hold:
-            self.ledger.finish(hold.ticket, TaskOutcome.CANCELLED, f"released by prompt {ticket.id}")
-            self._infer_again()
-        self.ledger.finish(ticket, TaskOutcome.SUCCEEDED, "the upper body is free")
-
-    def _check(self, ticket: Ticket, prompt: CheckPrompt) -> None:
-        """Does all that the prompt would take, short of installing it."""
-
-        def accept(warning: str = "") -> None:
-            ticket.warning = warning
-            self.ledger.finish(ticket, TaskOutcome.SUCCEEDED, "; ".join(filter(None, ("it is accepted", warning))))
-
-        def accept_task(task: Task) -> None:
-            _credit(ticket, task)
-            accept(task.warning)
-
-        inner = prompt.inner
-        if isinstance(inner, HoldPrompt) and inner.inner is None:
-            accept()
+            memory = np.zeros((1, self._engine.bundle.manifest.memory_size), np.float32)
+            job.replan(self._engine.bundle.kinematics.standing(before.rest), memory)
+        (Plan(self._engine, [job]) if job.dry_run else before.with_job(job)).steer(self._observe())
+        if job.dry_run:
+            self.ledger.finish(job, TaskOutcome.SUCCEEDED, "; ".join(filter(None, ("it is accepted", job.caveat))))
             return
-        if len(self._solver.waiting) >= MAX_CHECKS:
-            raise PromptError(f"{MAX_CHECKS} prompts are waiting to be checked, which is the limit")
-        if isinstance(inner, HoldPrompt):
-            self._infer(ticket, self._check_hold(inner), accept_task, as_hold=True)
-            return
-        checked = prompt.resolve(Context(self._engine, self._look(), self.stage.rest))
-        if isinstance(checked, Reward | Goal):
-            self._infer(ticket, checked, accept_task)
-            return
-        job = self._job(ticket, checked)
-        if isinstance(job, Following):
-            Stage(self._engine, self.ledger).try_out(job, self._look())
-        accept(job.caveat)
+        self._supersede_pending(job)
+        if job.command is not None:
+            self.ledger.install(job)
+        else:  # an empty hold
+            if before.hold:
+                self.ledger.finish(before.hold, TaskOutcome.CANCELLED, f"released by prompt {job.id}")
+            self.ledger.finish(job, TaskOutcome.SUCCEEDED, "the upper body is free")
+        self._follow_up(before)
 
-    def _infer(
-        self, ticket: Ticket, checked: Reward | Goal, accept: Callable[[Task], None], as_hold: bool = False
-    ) -> None:
-        """Queues the inference. It starts from the robot's state and hold as they are when its turn comes."""
+    def _fail(self, job: Job, error: Exception) -> None:
+        if job in self.ledger.installed:
+            self.ledger.finish(job, TaskOutcome.FAILED, _reason(error))
+        else:
+            self.ledger.refuse(job, _reason(error))
 
-        def prepare() -> Work:
-            start = self._present()
-            held = self.stage.hold.task.pose if self.stage.hold else None
+    def _advance(self, scene: Scene, seconds: float) -> None:
+        before = self.plan
+        ended = before.step(scene, seconds)
+        for job, end in ended.items():
+            self.ledger.finish(job, TaskOutcome.SUCCEEDED if end.success else TaskOutcome.FAILED, end.reason)
+        self._keep_final_poses(job for job in before.references if job.outcome is TaskOutcome.SUCCEEDED)
 
-            def work(cancelled: threading.Event) -> Task:
-                prompt = self._engine.check_reach(checked)
-                if as_hold:
-                    return self._engine.hold(prompt, start=start, cancelled=cancelled)
-                return self._engine.solve(prompt, start=start, held=held, cancelled=cancelled)
+    def _score(self, scene: Scene, seconds: float) -> None:
+        """Announces each running job once in every `SCORE_WINDOW`, and at once when it gains or loses a warning."""
+        self._window_seconds += seconds
+        self._was_settling |= bool(self.ledger.report and self.ledger.report.settling)
+        due = self._window_seconds > SCORE_WINDOW - seconds / 2
+        plan = self.plan
+        for job in plan.jobs:
+            scored = due and job.state is TaskState.RUNNING
+            if scored:
+                job.score(self._engine, self._window, scene, self._was_settling)
+            if job is plan.hold and any(other.task and other.parts & Part.UPPER_BODY for other in plan.tasks):
+                job.complaint = ""  # another job may have taken an arm from it
+            self.ledger.restate(job, always=scored and job.achieved_score is not None)
+        if due:
+            self._window = []
+            self._window_seconds = 0.0
+            self._was_settling = False
 
-            return work
+    def _follow_up(self, before: Plan) -> None:
+        """After jobs have ended or started: a new hold changes the rest pose of every reward and goal."""
+        if self.plan.hold is not before.hold:
+            self.inference.restart()
+            for job in self.plan.tasks:
+                self._infer(job)
+        self._keep_final_poses(job for job in before.references if job.state.final)
 
-        def deliver(future: Future[Task]) -> None:
-            try:
-                accept(future.result())
-            except Exception as error:
-                if ticket in self.ledger.installed:
-                    self.ledger.finish(ticket, TaskOutcome.FAILED, f"after the hold changed: {_reason(error)}")
-                else:
-                    self.ledger.refuse(ticket, _reason(error))
+    def _supersede_pending(self, newer: Job, spare_one: bool = False) -> None:
+        """Supersedes the older rivals that are not on offer yet, so a flood costs bounded memory."""
+        for job in list(self.ledger.jobs):
+            if job.revision or job.dry_run or newer.dry_run or job.id >= newer.id or not job.parts & newer.parts:
+                continue
+            if job is self.inference.current:
+                if spare_one and self._abandoned >= _MAX_ABANDONED:
+                    continue
+                self._abandoned += 1
+            self.ledger.supersede(job, newer)
 
-        self._solver.waiting.append(Request(ticket, prepare, deliver))
-
-    def _infer_again(self) -> None:
-        """The hold has changed, and with it the rest pose of a reward that is running or being inferred."""
-
-        def update(job: Steady, task: Task) -> None:
-            job.task = task
-            job.running = 0.0
-            _credit(job.ticket, task)
-
-        current = self._solver.current
-        if current and current.ticket.state is TaskState.INFERRING and not current.cancelled.is_set():
-            current.cancelled.set()
-            self._solver.waiting.insert(0, Request(current.ticket, current.prepare, current.deliver))
-        for job in self.stage.tasks:
-            waits = any(request.ticket is job.ticket for request in self._solver.waiting)
-            if isinstance(job, Steady) and job.checked is not None and not waits:
-                self._infer(job.ticket, job.checked, partial(update, job))
-
-    def _drop_pending(self, newer: Ticket, spare_one: bool = False) -> None:
-        """Supersedes the older prompts that still wait for inference, so a flood costs bounded memory."""
-        current = self._solver.current
-        spared = current.ticket if current and spare_one and self._solver.abandoned >= _MAX_ABANDONED else None
-        for ticket in list(self.ledger.tickets):
-            pending = ticket not in self.ledger.installed and ticket.kind != CheckPrompt.keyword
-            same_slot = (ticket.kind == HoldPrompt.keyword) == (newer.kind == HoldPrompt.keyword)
-            if pending and same_slot and ticket.id < newer.id and ticket is not spared:
-                self.ledger.supersede(ticket, newer)
-
-    def _keep_final_poses(self, ended: list[Job]) -> None:
+    def _keep_final_poses(self, ended: Iterable[ReferenceJob]) -> None:
         """A motion that was sent with `hold` leaves its joints where it ended. That takes no slow inference."""
         for job in ended:
-            if not (isinstance(job, Following) and job.reference.final_hold):
-                continue
-            names = self._engine.bundle.robot.joint_names
-            pose = np.array([*(dict(zip(names, self.stage.rest, strict=True)) | job.reference.final_hold).values()])
-            ticket = self.ledger.open(f"{HoldPrompt.keyword}: the end of prompt {job.ticket.id}", HoldPrompt.keyword)
-            self._install(Holding(ticket, self._engine.steer(pose)))
+            if job.reference.final_hold:
+                angles = dict(zip(self._engine.bundle.robot.joint_names, self.plan.rest, strict=True))
+                task = self._engine.steer(np.array([*(angles | job.reference.final_hold).values()]))
+                hold = HoldJob(f"{HoldPrompt.keyword}: the end of prompt {job.id}", HoldPrompt.keyword, task=task)
+                self._start(self.ledger.open(hold))
+
+    def _held_pose(self) -> Array | None:
+        held = self.plan.held
+        return held.pose if held else None
 
     def _present(self) -> Start | None:
         """Where a rehearsal starts, if the robot is active and is being heard."""
-        state = self._look().state
+        state = self._observe().state
         return None if state is None or self._memory is None else Start(state, self._memory[0])
-
-
-def _credit(ticket: Ticket, task: Task) -> None:
-    ticket.method = task.method
-    ticket.inference_seconds = task.seconds
-    ticket.predicted_score = task.predicted_score
 
 
 def _reason(error: Exception) -> str:

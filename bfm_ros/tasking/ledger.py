@@ -1,6 +1,6 @@
-"""task_node's side of the lease: which prompts are running, and what became of every other.
+"""The one record of which prompts are running and what became of every other, and task_node's side of the lease.
 
-It keeps two promises. Nothing that was sent before a stop is offered after it, and every ticket gets exactly one final
+It keeps two promises. Nothing that was sent before a stop is offered after it, and every job gets exactly one final
 state.
 """
 
@@ -8,11 +8,12 @@ import itertools
 import math
 import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from bfm_ros.prompts.kinds.wrappers import HoldPrompt
+from bfm_ros.prompts.reference import Part
+from bfm_ros.tasking.jobs import Job
 from bfm_ros.tasking.lease import STARTED, Offer, Pursue, Report
-from bfm_ros.tasking.ticket import TaskOutcome, TaskState, Ticket
+from bfm_ros.tasking.status import TaskOutcome, TaskState
 
 QUEUE_TIMEOUT = 10.0  # s for which a prompt waits for the robot to become active
 
@@ -21,12 +22,12 @@ _INACTIVE = "it will run when the robot is active"
 
 
 class Ledger:
-    """Calls `announce` when a ticket changes state, and `send` with each offer. Times are in s on `clock`."""
+    """Calls `announce` when a job changes state, and `send` with each offer. Times are in s on `clock`."""
 
     def __init__(
         self,
         model_id: str,
-        announce: Callable[[Ticket], None],
+        announce: Callable[[Job], None],
         send: Callable[[Offer], None],
         *,
         allow_floor: bool = False,
@@ -34,8 +35,8 @@ class Ledger:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.instance = uuid.uuid4().hex[:12]  # tells this ledger's ids and offers from another's
-        self.tickets: list[Ticket] = []  # those without a final state, oldest first
-        self.installed: list[Ticket] = []  # those of them that are on offer
+        self.jobs: list[Job] = []  # those without a final state, oldest first
+        self.installed: list[Job] = []  # those of them that are on offer
         self.report: Report | None = None  # the latest
         self._model_id = model_id
         self._announce = announce
@@ -48,49 +49,56 @@ class Ledger:
         self._last_stop = -math.inf
         self._last_offer: Offer | None = None
 
-    def open(self, prompt: str, kind: str, tag: str = "", sent: float | None = None, patient: bool = False) -> Ticket:
-        """A ticket for a prompt that was `sent` then. It is closed already if the robot has been stopped since.
+    def open(self, job: Job, sent: float | None = None) -> Job:
+        """Records the job of a prompt that was `sent` then, and ends it if the robot has been stopped since.
 
         If that time is unknown, the prompt must have arrived after the latest report, and the next stop cancels it.
         """
-        ticket = Ticket(next(self._ids), prompt, kind, tag, self._clock(), -math.inf if sent is None else sent, patient)
-        self.tickets.append(ticket)
+        job.id = next(self._ids)
+        job.received = self._clock()
+        job.sent = -math.inf if sent is None else sent
+        self.jobs.append(job)
         if self.report and sent is not None and self.precedes_stop(sent):
-            self._stop(ticket, self.report)
-        return ticket
+            self._stop(job, self.report)
+        return job
 
     def precedes_stop(self, moment: float) -> bool:
         """Whether policy_node has ended the robot's task since then."""
         return moment <= self._last_stop
 
-    def install(self, ticket: Ticket, rivals: Iterable[Ticket]) -> None:
-        """Puts a ticket on offer in place of its `rivals`, unless it has ended, or one of them is newer."""
-        rivals = list(rivals)
-        if newer := [rival for rival in rivals if rival.id > ticket.id]:
-            self.supersede(ticket, newer[-1])
-        if ticket.state.final:
+    def install(self, job: Job) -> None:
+        """Puts a job on offer in place of those that need the same parts, unless it has ended, or one is newer."""
+        rivals = [other for other in self.installed if other.parts & job.parts]
+        if newer := [rival for rival in rivals if rival.id > job.id]:
+            self.supersede(job, newer[-1])
+        if job.state.final:
             return
         for rival in rivals:
-            self.supersede(rival, ticket)
+            self.supersede(rival, job)
         self._revision += 1
-        ticket.revision = self._revision
-        self.installed.append(ticket)
-        self._settle(ticket)
+        job.revision = self._revision
+        self.installed.append(job)
+        self._settle(job)
 
-    def refuse(self, ticket: Ticket, reason: str) -> None:
-        """Ends a ticket that never ran."""
-        self._close(ticket, TaskState.REFUSED, reason)
+    def refuse(self, job: Job, reason: str) -> None:
+        """Ends a job that never ran."""
+        self._close(job, TaskState.REFUSED, reason)
 
-    def supersede(self, ticket: Ticket, newer: Ticket) -> None:
-        """Ends a ticket in favour of another."""
-        self._close(ticket, TaskState.SUPERSEDED, f"by prompt {newer.id}")
+    def supersede(self, job: Job, newer: Job) -> None:
+        """Ends a job in favour of another."""
+        self._close(job, TaskState.SUPERSEDED, f"by prompt {newer.id}")
 
-    def finish(self, ticket: Ticket, outcome: TaskOutcome, reason: str) -> None:
-        """Ends a ticket as done."""
-        self._close(ticket, TaskState.DONE, reason, outcome)
+    def finish(self, job: Job, outcome: TaskOutcome, reason: str) -> None:
+        """Ends a job as done."""
+        self._close(job, TaskState.DONE, reason, outcome)
+
+    def restate(self, job: Job, always: bool) -> None:
+        """Announces a job again if it has gained or lost a warning, or `always`."""
+        if job.state is not TaskState.INFERRING and (always or job.warned != bool(job.warning)):
+            self._move(job, job.state, job.reason)
 
     def offer(self, task: list[float] | Pursue | None, held: list[float] | None, repeat: bool = False) -> None:
-        """Offers what the installed tickets ask for, if that has changed or is to be repeated.
+        """Offers what the installed jobs ask for, if that has changed or is to be repeated.
 
         With nothing installed, it offers to stand until policy_node has taken that.
         """
@@ -101,7 +109,7 @@ class Ledger:
             model_id=self._model_id,
             epoch=self.report.epoch,
             key=key,
-            label="; ".join(ticket.prompt for ticket in self.installed),
+            label="; ".join(job.prompt for job in self.installed),
             task=task,
             held=held,
             allow_floor=self._allow_floor,
@@ -115,74 +123,75 @@ class Ledger:
         previous = self.report
         self.report = report
         if previous is None and report.cause != STARTED:
-            self._end_epoch(report, began, lambda ticket: ticket.patient)
+            self._end_epoch(report, began, lambda job: job.never_expires)
         elif previous and previous.epoch != report.epoch:
             keeps_hold = previous.hold_epoch == report.hold_epoch
-            self._end_epoch(report, began, lambda ticket: keeps_hold and _is_running_hold(ticket))
-        for ticket in list(self.installed):
-            self._settle(ticket)
+            self._end_epoch(report, began, lambda job: keeps_hold and _is_running_hold(job))
+        for job in list(self.installed):
+            self._settle(job)
 
     def on_silence(self) -> None:
         """policy_node has not answered for a while, so nothing is known to run."""
-        for ticket in self.installed:
-            self._queue(ticket, _UNHEARD)
+        for job in self.installed:
+            self._queue(job, _UNHEARD)
 
     def expire(self) -> None:
         """Ends what has been queued for so long that nobody expects it to start."""
-        for ticket in list(self.installed):
-            waited = self._clock() - ticket.queued
-            if ticket.state is TaskState.QUEUED and not ticket.patient and waited > self._queue_timeout:
-                cause = _UNHEARD if ticket.reason == _UNHEARD else "the robot was not started"
+        for job in list(self.installed):
+            waited = self._clock() - job.queued
+            if job.state is TaskState.QUEUED and not job.never_expires and waited > self._queue_timeout:
+                cause = _UNHEARD if job.reason == _UNHEARD else "the robot was not started"
                 reason = f"it expired after {self._queue_timeout:g} s, because {cause}; send it again"
-                self.finish(ticket, TaskOutcome.FAILED, reason)
+                self.finish(job, TaskOutcome.FAILED, reason)
 
-    def _end_epoch(self, report: Report, began: float, is_spared: Callable[[Ticket], bool]) -> None:
+    def _end_epoch(self, report: Report, began: float, is_spared: Callable[[Job], bool]) -> None:
         self._last_stop = max(self._last_stop, began)
-        for ticket in list(self.tickets):
-            if not is_spared(ticket) and (ticket.state is TaskState.RUNNING or self.precedes_stop(ticket.sent)):
-                self._stop(ticket, report)
+        for job in list(self.jobs):
+            if not is_spared(job) and (job.state is TaskState.RUNNING or self.precedes_stop(job.sent)):
+                self._stop(job, report)
 
-    def _stop(self, ticket: Ticket, report: Report) -> None:
-        self.finish(ticket, TaskOutcome.FAILED if report.failed else TaskOutcome.CANCELLED, report.cause)
+    def _stop(self, job: Job, report: Report) -> None:
+        self.finish(job, TaskOutcome.FAILED if report.failed else TaskOutcome.CANCELLED, report.cause)
 
-    def _settle(self, ticket: Ticket) -> None:
+    def _settle(self, job: Job) -> None:
         report = self.report
         if not report:
-            self._queue(ticket, _UNHEARD)
+            self._queue(job, _UNHEARD)
             return
         instance, _, revision = report.key.partition("-")
-        answered = instance == self.instance and int(revision) >= ticket.revision
-        if answered and report.refusal and ticket.state is TaskState.RUNNING:
-            self.finish(ticket, TaskOutcome.FAILED, report.refusal)
+        answered = instance == self.instance and int(revision) >= job.revision
+        if answered and report.refusal and job.state is TaskState.RUNNING:
+            self.finish(job, TaskOutcome.FAILED, report.refusal)
         elif answered and report.refusal:
-            self.refuse(ticket, report.refusal)
+            self.refuse(job, report.refusal)
         elif not report.active:
-            self._queue(ticket, _INACTIVE)
-        elif answered and ticket.state is not TaskState.RUNNING:
-            self._move(ticket, TaskState.RUNNING, "")
+            self._queue(job, _INACTIVE)
+        elif answered and job.state is not TaskState.RUNNING:
+            self._move(job, TaskState.RUNNING, "")
 
-    def _queue(self, ticket: Ticket, reason: str) -> None:
-        if ticket.state is TaskState.QUEUED:
-            ticket.reason = reason
+    def _queue(self, job: Job, reason: str) -> None:
+        if job.state is TaskState.QUEUED:
+            job.reason = reason
         else:
-            ticket.queued = self._clock()
-            self._move(ticket, TaskState.QUEUED, reason)
+            job.queued = self._clock()
+            self._move(job, TaskState.QUEUED, reason)
 
-    def _close(self, ticket: Ticket, state: TaskState, reason: str, outcome: TaskOutcome | None = None) -> None:
-        if ticket.state.final:
+    def _close(self, job: Job, state: TaskState, reason: str, outcome: TaskOutcome | None = None) -> None:
+        if job.state.final:
             return
-        self.tickets.remove(ticket)
-        if ticket in self.installed:
-            self.installed.remove(ticket)
+        self.jobs.remove(job)
+        if job in self.installed:
+            self.installed.remove(job)
             self._revision += 1
-        ticket.outcome = outcome
-        self._move(ticket, state, reason)
+        job.outcome = outcome
+        self._move(job, state, reason)
 
-    def _move(self, ticket: Ticket, state: TaskState, reason: str) -> None:
-        ticket.state = state
-        ticket.reason = reason
-        self._announce(ticket)
+    def _move(self, job: Job, state: TaskState, reason: str) -> None:
+        job.state = state
+        job.reason = reason
+        job.warned = bool(job.warning)
+        self._announce(job)
 
 
-def _is_running_hold(ticket: Ticket) -> bool:
-    return ticket.kind == HoldPrompt.keyword and ticket.state is TaskState.RUNNING
+def _is_running_hold(job: Job) -> bool:
+    return job.parts is Part.REST_POSE and job.state is TaskState.RUNNING

@@ -8,14 +8,14 @@ from typing import Protocol
 from bfm_ros.errors import PromptError
 from bfm_ros.prompts.kinds import CheckPrompt, HoldPrompt, Prompt
 from bfm_ros.prompts.routine import Step
-from bfm_ros.tasking.ticket import TaskOutcome, TaskState
+from bfm_ros.tasking.status import TaskOutcome, TaskState
 
 DEFAULT_SCORE = 0.7  # the achieved score at which a step has succeeded
 DEFAULT_TIMEOUT = 30.0  # s; the way from one floor posture to another fits
 
 
 class Status(Protocol):
-    """What is known of a task. A `Ticket` is one, and so is the client's `TaskStatus`."""
+    """What is known of a task. A `Job` is one, and so is the client's `TaskStatus`."""
 
     @property
     def state(self) -> str:

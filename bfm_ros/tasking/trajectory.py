@@ -15,8 +15,8 @@ from bfm_ros.prompts.kinds.motion import Motion
 from bfm_ros.prompts.reference import PERIOD
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.tasking.director import Director, Envelope
-from bfm_ros.tasking.jobs import Following
-from bfm_ros.tasking.ticket import TaskOutcome, TaskState
+from bfm_ros.tasking.jobs import ReferenceJob
+from bfm_ros.tasking.status import TaskOutcome, TaskState
 
 GOAL_TOLERANCE = 0.15  # rad, for a joint whose goal gives none
 GOAL_TIME_TOLERANCE = 2.0  # s, likewise
@@ -128,17 +128,16 @@ class Execution:
         """`goal_time` is the s after the last point within which the robot must arrive, or 0 for the default."""
         if not (director.ledger.report and director.ledger.report.active):
             raise TrajectoryError(Code.INVALID_GOAL, "the robot is not active")  # a plan goes stale in a queue
-        ticket = director.submit(motion, Envelope(tag))
-        assert ticket is not None
-        if ticket.state.final:
-            raise TrajectoryError(Code.INVALID_GOAL, ticket.reason)
-        (job,) = [job for job in director.stage.tasks if job.ticket is ticket]
-        assert isinstance(job, Following)
+        job = director.submit(motion, Envelope(tag))
+        assert job is not None
+        if job.state.final:
+            raise TrajectoryError(Code.INVALID_GOAL, job.reason)
+        assert isinstance(job, ReferenceJob)
         assert isinstance(job.reference, Motion)
 
         self.progress: Progress | None = None  # as of the last step
         self._director = director
-        self._ticket = ticket
+        self._job = job
         self._motion = job.reference
         self._path = path
         self._goal = goal
@@ -148,17 +147,17 @@ class Execution:
 
     def cancel(self) -> None:
         """Ends the motion. The upper body stays where it has got to."""
-        self._director.submit(CancelPrompt(), Envelope(self._ticket.tag))
+        self._director.submit(CancelPrompt(), Envelope(self._job.tag))
 
     def step(self, actual: Point | None, seconds: float) -> bool:
         """Takes the measured joints, if fresh, `seconds` after the last step. True once the goal has succeeded."""
-        ticket = self._ticket
-        ended = ticket.outcome is TaskOutcome.SUCCEEDED
-        if ticket.state.final and not ended:
-            late = ticket.outcome is TaskOutcome.FAILED and self._motion.elapsed > self._motion.duration
+        job = self._job
+        ended = job.outcome is TaskOutcome.SUCCEEDED
+        if job.state.final and not ended:
+            late = job.outcome is TaskOutcome.FAILED and self._motion.elapsed > self._motion.duration
             code = Code.GOAL_TOLERANCE_VIOLATED if late else Code.INVALID_GOAL
-            raise TrajectoryError(code, f"{(ticket.outcome or ticket.state).value}: {ticket.reason}")
-        if ticket.state is TaskState.QUEUED:
+            raise TrajectoryError(code, f"{(job.outcome or job.state).value}: {job.reason}")
+        if job.state is TaskState.QUEUED:
             return False
         if actual is None:
             raise self._abort(Code.INVALID_GOAL, "joint states have stopped")

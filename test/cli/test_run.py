@@ -96,7 +96,7 @@ def test_a_step_that_falls_short_of_its_score_fails(routine, session, ending):
     (result,) = play(steps, SimulatedPerformer(session))
     assert not result.succeeded
     assert result.message.startswith(f"it scored {result.score:.2f} after 2.1 s, and needs 1")
-    assert not session.director.ledger.tickets
+    assert not session.director.ledger.jobs
 
 
 def test_a_fall_ends_the_routine(routine, session):

@@ -10,7 +10,6 @@ from bfm_ros.prompts.kinds import parse_prompt
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.tasking.director import MAX_CHECKS, Director
-from bfm_ros.tasking.solver import Solver
 
 SHOULDER = "right_shoulder_pitch_joint"
 
@@ -76,11 +75,11 @@ def test_a_hold_that_needs_the_legs_is_refused_and_the_old_one_stays(session, te
 
 
 def test_a_fall_fails_the_task_and_releases_the_hold(session):
-    tickets = [session.send("hold: carry"), session.send("velocity: 0.3 0 0")]
+    jobs = [session.send("hold: carry"), session.send("velocity: 0.3 0 0")]
     session.loop.plant.push(np.array([4.0, 0.0, 0.0]))
     session.run(2)
     assert session.rollout().fallen[-1]
-    assert [(ticket.outcome, ticket.level) for ticket in tickets] == [("failed", "WARN")] * 2
+    assert [(job.outcome, job.level) for job in jobs] == [("failed", "WARN")] * 2
 
 
 def test_an_arm_moves_while_the_robot_walks(session):
@@ -127,15 +126,15 @@ def test_a_cancel_ends_only_the_tasks_with_its_tag(session):
 def test_a_check_answers_and_runs_nothing(session, text, state):
     running = session.send("velocity: 0.3 0 0")
     assert session.send(f"check: {text}").state == state
-    assert [job.ticket for job in session.director.stage.jobs] == [running]
+    assert session.director.plan.jobs == (running,)
 
 
 @pytest.mark.parametrize("text", ["walk(vx=0.5)", "velocity: 0.5 0 0 for 9 s"])
 def test_the_status_says_when_the_robot_stops_doing_the_task(session, text):
-    ticket = session.send(text)
+    job = session.send(text)
     session.run(4.1)
-    assert ticket.level == "OK"
-    assert ticket.achieved_score == pytest.approx(ticket.predicted_score or 1, abs=0.15)
+    assert job.level == "OK"
+    assert job.achieved_score == pytest.approx(job.predicted_score or 1, abs=0.15)
     scored = [time for time, status in session.statuses if status.achieved_score is not None]
     np.testing.assert_allclose(np.diff(scored), 1, atol=0.1)
 
@@ -143,7 +142,7 @@ def test_the_status_says_when_the_robot_stops_doing_the_task(session, text):
         state = session.loop.states
         session.loop.plant.push(-state.base_lin_vel[0] * (1, 1, 0))
         session.run(0.02)
-    assert (ticket.state, ticket.level, "base.vx" in ticket.message) == ("running", "WARN", True)
+    assert (job.state, job.level, "base.vx" in job.message) == ("running", "WARN", True)
 
 
 def test_a_utility_that_raises_is_refused_before_it_replaces_a_task_or_else_ends_in_standing(session, monkeypatch):
@@ -151,7 +150,7 @@ def test_a_utility_that_raises_is_refused_before_it_replaces_a_task_or_else_ends
     monkeypatch.setattr(Pursuit, "choose", lambda *_: 1 / 0)
     assert (session.send("utility: vy").state, utility.state) == ("refused", "running")
     session.run(0.3)
-    assert (utility.outcome, session.director.stage.jobs, session.loop.fallen[0]) == ("failed", [], False)
+    assert (utility.outcome, session.director.plan.jobs, session.loop.fallen[0]) == ("failed", (), False)
 
 
 class ManualWorker:
@@ -172,18 +171,18 @@ class ManualWorker:
 @pytest.fixture
 def queue(engine):
     worker = ManualWorker()
-    solver = Solver(worker)
-    return Director(engine, Scene, lambda _: None, lambda _: None, solver=solver), solver, worker
+    director = Director(engine, Scene, lambda _: None, lambda _: None, executor=worker)
+    return director, director.inference, worker
 
 
 def test_a_flood_keeps_one_prompt_waiting_and_the_last_good_one_is_installed(queue):
     director, solver, worker = queue
-    tickets = [director.submit(parse_prompt(text)) for text in ("walk", "turn", "bow", "crouch", "wlak")]
+    jobs = [director.submit(parse_prompt(text)) for text in ("walk", "turn", "bow", "crouch", "wlak")]
     assert len(solver.waiting) == 1
     while solver.current:
         worker.finish()
         director.poll()
-    assert [ticket.state for ticket in tickets] == ["superseded"] * 3 + ["queued", "refused"]
+    assert [job.state for job in jobs] == ["superseded"] * 3 + ["queued", "refused"]
 
 
 def test_prompts_that_come_faster_than_inference_still_move_the_robot(queue):
@@ -200,15 +199,15 @@ def test_prompts_that_come_faster_than_inference_still_move_the_robot(queue):
 def test_the_search_for_a_narrow_reward_is_left_to_the_worker(queue, text):
     """It can take a second, and meanwhile the running task's lease would not be renewed."""
     director, _, worker = queue
-    ticket = director.submit(parse_prompt(text))
-    assert ticket.state == "inferring"
+    job = director.submit(parse_prompt(text))
+    assert job.state == "inferring"
     worker.finish()
     director.poll()
-    assert ticket.state == "refused"
-    assert "out of reach" in ticket.message
+    assert job.state == "refused"
+    assert "out of reach" in job.message
 
 
 def test_too_many_checks_are_refused(queue):
     director, _, _ = queue
-    tickets = [director.submit(parse_prompt("check: goal: waist_yaw_joint=0.1")) for _ in range(MAX_CHECKS + 2)]
-    assert [ticket.state == "refused" for ticket in tickets[-2:]] == [False, True]
+    jobs = [director.submit(parse_prompt("check: goal: waist_yaw_joint=0.1")) for _ in range(MAX_CHECKS + 2)]
+    assert [job.state == "refused" for job in jobs[-2:]] == [False, True]

@@ -46,8 +46,8 @@ def test_no_expression_breaks_the_tick_and_a_refused_one_leaves_the_task_alone(b
     rig.activate()
     director = Director(
         TaskEngine(bundle.resampled(2000, seed=0), device="cpu", check=False),  # so that nothing screens the tasks
-        look=Scene,
-        announce=lambda ticket: None,
+        observe=Scene,
+        announce=lambda job: None,
         send=lambda offer: rig.lease.on_offer(offer, rig.now),
         clock=lambda: rig.now,
     )
@@ -56,7 +56,7 @@ def test_no_expression_breaks_the_tick_and_a_refused_one_leaves_the_task_alone(b
         for _ in range(ticks):
             director.on_report(rig.lease.report(active=True), began=0.0)
             director.on_snapshot(rig.readings.state, rig.supervisor.tick.memory)
-            director.stage.offer(repeat=True)
+            director.poll(repeat=True)
             targets = rig.run(1)[0]
             assert rig.mode == "active"
             assert np.all((targets >= bundle.robot.column("lower")) & (targets <= bundle.robot.column("upper")))
@@ -67,14 +67,14 @@ def test_no_expression_breaks_the_tick_and_a_refused_one_leaves_the_task_alone(b
     for text in [*texts, *ONCE_FATAL] if kind == "utility" else texts:
         before = rig.lease.label
         try:
-            ticket = director.submit(parse_prompt(f"{kind}: {text}"), Envelope(sent=rig.now))
+            job = director.submit(parse_prompt(f"{kind}: {text}"), Envelope(sent=rig.now))
         except PromptError:
             continue
-        if ticket.state == "refused":
+        if job.state == "refused":
             assert rig.lease.label == before, text
         run(3)
-        states[ticket.state.value] += 1
-        assert "internal error" not in ticket.reason, text
-        assert ticket.state in ("refused", "running") or (ticket.outcome == "failed" and not rig.has_task), text
+        states[job.state.value] += 1
+        assert "internal error" not in job.reason, text
+        assert job.state in ("refused", "running") or (job.outcome == "failed" and not rig.has_task), text
     assert not rig.events
     assert min(states["running"], states["refused"]) >= count // 8, states

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from bfm_ros.tasking.jobs import HoldJob, Job
 from bfm_ros.tasking.lease import Lease
 from bfm_ros.tasking.ledger import Ledger
-from bfm_ros.tasking.ticket import Level, TaskOutcome
+from bfm_ros.tasking.status import Level, TaskOutcome
 
 STAND = np.zeros(2)
 WALK = [1.0, 1.0]
@@ -21,17 +22,19 @@ class Link:
         self.ledger = Ledger("model", self.announce, self.offers.append, clock=lambda: self.now)
         self.lease = Lease("model", STAND)
 
-    def announce(self, ticket):
-        self.history.append((ticket.id, ticket.state.value))
+    def announce(self, job):
+        self.history.append((job.id, job.state.value))
 
     def open(self, kind="reward", sent=None, **options):
         self.now += 0.01
-        return self.ledger.open("walk", kind, sent=self.now if sent is None else sent, **options)
+        return self.ledger.open(
+            (HoldJob if kind == "hold" else Job)("walk", kind, **options), self.now if sent is None else sent
+        )
 
-    def prompt(self, ticket=None):
-        ticket = ticket or self.open()
-        self.ledger.install(ticket, [other for other in self.ledger.installed if other.kind == ticket.kind])
-        return ticket
+    def prompt(self, job=None):
+        job = job or self.open()
+        self.ledger.install(job)
+        return job
 
     def stop(self, failed=False):
         self.now += 0.01
@@ -40,7 +43,7 @@ class Link:
 
     def exchange(self, active=True):
         for _ in range(3):
-            kinds = [ticket.kind for ticket in self.ledger.installed]
+            kinds = [job.kind for job in self.ledger.installed]
             self.ledger.offer(WALK if "reward" in kinds else None, HELD if "hold" in kinds else None, repeat=True)
             while self.offers:
                 self.lease.on_offer(self.offers.pop(0), self.now)
@@ -89,14 +92,14 @@ def test_a_stop_counts_even_if_it_is_the_first_that_is_heard_of_the_policy():
 
 
 def test_silence_ends_the_task_and_a_mended_link_does_not_bring_it_back(link):
-    ticket = link.prompt()
+    job = link.prompt()
     link.exchange()
     link.lease.expire(0.9)
     assert link.task == WALK
     link.lease.expire(1.1)
     link.exchange()
     assert link.task != WALK
-    assert (ticket.outcome, "heard nothing" in ticket.reason) == (TaskOutcome.FAILED, True)
+    assert (job.outcome, "heard nothing" in job.reason) == (TaskOutcome.FAILED, True)
 
 
 def test_a_restarted_policy_does_not_resume_the_old_task(link):
@@ -111,12 +114,12 @@ def test_a_restarted_policy_does_not_resume_the_old_task(link):
 
 
 def test_a_stop_cancels_a_prompt_that_is_still_being_inferred(link):
-    ticket = link.open()
+    job = link.open()
     link.stop()
-    link.prompt(ticket)
+    link.prompt(job)
     link.exchange()
     assert link.task != WALK
-    assert (link.history, ticket.outcome, ticket.level) == ([(1, "done")], TaskOutcome.CANCELLED, Level.OK)
+    assert (link.history, job.outcome, job.level) == ([(1, "done")], TaskOutcome.CANCELLED, Level.OK)
 
 
 def test_a_stop_cancels_a_prompt_that_was_sent_before_it_and_read_after_it(link):
@@ -136,17 +139,17 @@ def test_a_prompt_that_was_sent_after_a_stop_runs_although_it_overtook_the_repor
 
 def test_a_prompt_of_unknown_age_does_not_outlast_a_stop(link):
     link.stop()
-    link.prompt(link.ledger.open("walk", "reward"))
+    link.prompt(link.ledger.open(Job("walk", "reward")))
     link.exchange()
     assert link.history == [(1, "done")]
 
 
 def test_a_fault_fails_the_task(link):
-    ticket = link.prompt()
+    job = link.prompt()
     link.exchange()
     link.stop(failed=True)
     link.exchange(active=False)
-    assert (ticket.outcome, ticket.level, ticket.message) == (TaskOutcome.FAILED, Level.WARN, "fault")
+    assert (job.outcome, job.level, job.message) == (TaskOutcome.FAILED, Level.WARN, "fault")
 
 
 def test_a_hold_outlasts_a_stop_but_not_a_fault_that_a_stop_hides(link):
@@ -162,15 +165,15 @@ def test_a_hold_outlasts_a_stop_but_not_a_fault_that_a_stop_hides(link):
     assert (link.task, hold.state.value) == (STAND.tolist(), "done")
 
 
-@pytest.mark.parametrize(("patient", "states"), [(False, ["queued", "done"]), (True, ["queued", "running"])])
-def test_a_queued_prompt_expires_unless_it_is_the_launch_argument(link, patient, states):
+@pytest.mark.parametrize(("never_expires", "states"), [(False, ["queued", "done"]), (True, ["queued", "running"])])
+def test_a_queued_prompt_expires_unless_it_is_the_launch_argument(link, never_expires, states):
     link.exchange(active=False)
-    ticket = link.prompt(link.open(patient=patient))
+    job = link.prompt(link.open(never_expires=never_expires))
     for link.now in (9.0, 11.0, 11.2):
         link.exchange(active=False)
     link.exchange()
     assert [state for _, state in link.history] == states
-    assert ("expired" in ticket.reason, link.task == WALK) == (not patient, patient)
+    assert ("expired" in job.reason, link.task == WALK) == (not never_expires, never_expires)
 
 
 def test_a_slow_inference_does_not_replace_a_later_prompt(link):
@@ -182,9 +185,9 @@ def test_a_slow_inference_does_not_replace_a_later_prompt(link):
 
 
 def test_an_idle_ledger_offers_to_stand_only_until_that_is_taken(link):
-    ticket = link.prompt()
+    job = link.prompt()
     link.exchange()
-    link.ledger.finish(ticket, TaskOutcome.SUCCEEDED, "arrived")
+    link.ledger.finish(job, TaskOutcome.SUCCEEDED, "arrived")
     link.exchange()
     link.ledger.offer(None, None, repeat=True)
     assert (link.task, link.offers) == (STAND.tolist(), [])
@@ -194,8 +197,8 @@ def test_a_task_for_another_model_is_refused():
     link = Link()
     link.lease = Lease("other", STAND)
     link.exchange()
-    ticket = link.prompt()
+    job = link.prompt()
     link.exchange()
     assert link.task != WALK
-    assert ticket.state.value == "refused"
-    assert ticket.reason == "the task was inferred for model model, but the policy is other"
+    assert job.state.value == "refused"
+    assert job.reason == "the task was inferred for model model, but the policy is other"

@@ -11,8 +11,9 @@ from bfm_ros.control.estop import EmergencyStop
 from bfm_ros.control.faults import Fault, Severity, Source
 from bfm_ros.drivers.watchdog import CommandWatchdog
 from bfm_ros.errors import ControlError
+from bfm_ros.tasking.jobs import Job
 from bfm_ros.tasking.ledger import Ledger
-from bfm_ros.tasking.ticket import TaskOutcome
+from bfm_ros.tasking.status import TaskOutcome
 
 PENDANTS = {"a": "/a", "b": "/b"}
 COMMAND_TIMEOUT = 0.08  # s
@@ -71,7 +72,7 @@ class World:
         self.pose = bundle.robot.column("default")
         self.sent = {}  # when, for each prompt
         self.finals = Counter()
-        self.tickets = []
+        self.jobs = []
         self.last_stop = -np.inf
         self.prompts = Channel(self, delay=0.5)
         self.offers = Channel(self, delay=0.5, loss=0.2)
@@ -113,12 +114,12 @@ class World:
         self.start_task_node()
 
     def shut_down(self):
-        for ticket in list(self.ledger.tickets):
-            self.ledger.finish(ticket, TaskOutcome.FAILED, "shut down")
+        for job in list(self.ledger.jobs):
+            self.ledger.finish(job, TaskOutcome.FAILED, "shut down")
 
-    def on_status(self, ticket):
-        assert not self.finals[ticket.prompt], "a status follows the final one"
-        self.finals[ticket.prompt] += ticket.state.final
+    def on_status(self, job):
+        assert not self.finals[job.prompt], "a status follows the final one"
+        self.finals[job.prompt] += job.state.final
 
     def report(self):
         report = self.policy.lease.report(self.policy.mode == "active")
@@ -191,12 +192,12 @@ class World:
         readers = [self.read_reports, self.read_prompts]
         for index in self.rng.permutation(2):
             readers[index]()
-        for ticket in [ticket for ticket in self.inferring if self.rng.random() < 0.2]:
-            self.inferring.remove(ticket)
+        for job in [job for job in self.inferring if self.rng.random() < 0.2]:
+            self.inferring.remove(job)
             scale = self.rng.choice([0.1, 1, 1e3, 1e38])
             stand = networks(self.bundle)[1]
-            self.contexts[ticket] = (stand + scale * self.rng.uniform(-1, 1, stand.size)).tolist()
-            ledger.install(ticket, ledger.installed)
+            self.contexts[job] = (stand + scale * self.rng.uniform(-1, 1, stand.size)).tolist()
+            ledger.install(job)
         ledger.expire()
         ledger.offer(self.contexts[ledger.installed[-1]] if ledger.installed else None, None, self.rng.random() < 0.2)
 
@@ -206,8 +207,8 @@ class World:
 
     def read_prompts(self):
         for (name,) in self.prompts.receive():
-            self.tickets.append(self.ledger.open(name, "reward", sent=self.sent[name]))
-            self.inferring.append(self.tickets[-1])
+            self.jobs.append(self.ledger.open(Job(name, "reward"), sent=self.sent[name]))
+            self.inferring.append(self.jobs[-1])
 
     def step_policy(self):
         policy = self.policy
@@ -259,6 +260,6 @@ def test_every_promise_holds(bundle, seed):
     for _ in range(1500):
         world.step()
     world.shut_down()
-    assert {world.finals[ticket.prompt] for ticket in world.tickets} == {1}
+    assert {world.finals[job.prompt] for job in world.jobs} == {1}
     assert len(world.seen) == 4
     assert min(world.seen.values()) >= 20, world.seen

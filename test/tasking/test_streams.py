@@ -20,12 +20,12 @@ ZERO = VelocityPrompt((0.0, 0.0, 0.0), 0.5)
 
 
 def drive(session, prompt, seconds, period=0.1):
-    """Returns the tickets that the messages opened."""
-    tickets = []
+    """Returns the jobs that the messages opened."""
+    jobs = []
     for _ in range(round(seconds / period)):
-        tickets.append(session.send(prompt))
+        jobs.append(session.send(prompt))
         session.run(period)
-    return [ticket for ticket in tickets if ticket]
+    return [job for job in jobs if job]
 
 
 def test_places_compose_and_come_apart():
@@ -55,11 +55,11 @@ def test_a_velocity_is_clipped_with_a_warning_or_refused(engine):
 
 
 def test_a_run_of_messages_is_one_task_that_ends_half_a_second_after_the_last(session):
-    (ticket,) = drive(session, FORWARD, 0.5)
+    (job,) = drive(session, FORWARD, 0.5)
     session.run(0.3)
-    assert ticket.state == "running"
+    assert job.state == "running"
     session.run(0.2)
-    assert (ticket.outcome, ticket.reason) == ("succeeded", "cmd_vel stopped")
+    assert (job.outcome, job.reason) == ("succeeded", "cmd_vel stopped")
 
 
 def test_a_sticks_drift_is_idle(session):
@@ -75,7 +75,7 @@ def test_a_stopped_stream_is_ignored_for_as_long_as_it_goes_on(session, period):
     session.stop()
     session.run(period)
     assert not drive(session, FORWARD, 3 * period, period)
-    assert not session.director.stage.jobs
+    assert not session.director.plan.jobs
 
 
 @pytest.mark.parametrize("release", [lambda session: session.run(0.6), lambda session: session.send(ZERO)])
@@ -84,19 +84,19 @@ def test_a_stopped_stream_drives_again_after_a_pause_or_a_zero(session, release)
     session.stop()
     assert not drive(session, FORWARD, 0.3)
     release(session)
-    assert [ticket.state for ticket in drive(session, FORWARD, 0.2)] == ["running"]
+    assert [job.state for job in drive(session, FORWARD, 0.2)] == ["running"]
 
 
 def test_an_idle_publisher_beside_a_moving_one_is_named_and_cannot_undo_a_stop(session):
     def alternate():
-        tickets = []
+        jobs = []
         for prompt in (FORWARD, ZERO) * 4:
-            tickets.append(session.director.submit(prompt, Envelope("", session.time + 1e-3, publishers=("/a", "/b"))))
+            jobs.append(session.director.submit(prompt, Envelope("", session.time + 1e-3, publishers=("/a", "/b"))))
             session.run(0.06)
-        return [ticket for ticket in tickets if ticket]
+        return [job for job in jobs if job]
 
-    (ticket,) = alternate()
-    assert (ticket.level, "/a and /b" in ticket.message) == ("WARN", True)
+    (job,) = alternate()
+    assert (job.level, "/a and /b" in job.message) == ("WARN", True)
     session.stop()
     assert not alternate()
 
@@ -131,8 +131,8 @@ def test_a_walk_fails_when_odometry_stops_or_the_robot_is_stuck(engine):
     [(Place(1e6, 0, 0), "limit is 100 m"), (Place(np.nan, 0, 0), "finite"), (Place(0, 0, np.inf), "finite")],
 )
 def test_an_impossible_place_is_refused(session, goal, reason):
-    ticket = session.send(PlacePrompt(goal))
-    assert (ticket.state, reason in ticket.reason) == ("refused", True)
+    job = session.send(PlacePrompt(goal))
+    assert (job.state, reason in job.reason) == ("refused", True)
 
 
 @pytest.mark.parametrize("spacing", [1.0, 0.01])
@@ -140,20 +140,20 @@ def test_a_motion_is_tracked_at_any_spacing_and_then_the_robot_stands(session, s
     corners = [0, 1, 2, 3]
     angles = [0.1, -1.2, -0.2, -1.4]
     times = np.arange(spacing, 3.001, spacing)
-    ticket = session.send(MotionPrompt([SHOULDER], times, np.interp(times, corners, angles)[:, None]))
+    job = session.send(MotionPrompt([SHOULDER], times, np.interp(times, corners, angles)[:, None]))
     session.run(5.5)
     run = session.rollout()
     actual = run.quantities[f"{SHOULDER}.pos"]
     assert np.sqrt(np.square(actual - np.interp(run.time, corners, angles))[run.time < 3].mean()) < 0.12
-    assert (ticket.reason, actual[-1]) == ("the motion ended", pytest.approx(0.1, abs=0.06))
+    assert (job.reason, actual[-1]) == ("the motion ended", pytest.approx(0.1, abs=0.06))
 
 
 def test_a_motion_that_is_not_followed_warns_and_fails(session, bundle):
     limit = bundle.robot.joints[bundle.robot.joint_names.index("waist_yaw_joint")].upper  # far past the model's range
-    ticket = session.send(f"motion: waist_yaw_joint; 0.5 s: {limit}; 3 s: {limit}")
+    job = session.send(f"motion: waist_yaw_joint; 0.5 s: {limit}; 3 s: {limit}")
     session.run(5.5)
     assert any("waist_yaw_joint is" in status.warning for _, status in session.statuses)
-    assert (ticket.outcome, "from its last waypoint" in ticket.reason) == ("failed", True)
+    assert (job.outcome, "from its last waypoint" in job.reason) == ("failed", True)
 
 
 def test_a_motion_whose_first_point_is_later_starts_from_where_the_robot_is(session):
@@ -181,5 +181,5 @@ def test_a_motion_whose_first_point_is_later_starts_from_where_the_robot_is(sess
     ],
 )
 def test_a_bad_motion_is_refused(session, names, times, positions, reason):
-    ticket = session.send(MotionPrompt(names, times, positions))
-    assert (ticket.state, reason in ticket.reason) == ("refused", True), ticket.reason
+    job = session.send(MotionPrompt(names, times, positions))
+    assert (job.state, reason in job.reason) == ("refused", True), job.reason

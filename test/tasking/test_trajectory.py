@@ -46,9 +46,9 @@ def test_a_goal_is_not_queued_for_a_robot_that_is_not_active_and_ends_without_jo
     session.run(0.2)
     with pytest.raises(TrajectoryError, match="joint states have stopped"):
         execution.step(None, 0.2)
-    assert session.director.stage.tasks == []
+    assert session.director.plan.tasks == []
 
     session.director.on_report(session.director.ledger.report.model_copy(update={"active": False}), began=0.0)
     with pytest.raises(TrajectoryError, match="not active") as error:
         Execution(session.director, motion, "plan", path=free, goal=free, goal_time=0.0)
-    assert (error.value.code, session.director.stage.tasks) == (Code.INVALID_GOAL, [])
+    assert (error.value.code, session.director.plan.tasks) == (Code.INVALID_GOAL, [])

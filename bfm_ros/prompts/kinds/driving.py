@@ -92,7 +92,7 @@ class Drive(Reference):
         self._seconds = seconds
         self.warning = velocity.warning
 
-    def update(self, newer: Reference) -> None:
+    def update(self, newer: object) -> None:
         """Takes the new velocity and its time."""
         assert isinstance(newer, Drive)
         self._velocity = newer._velocity

@@ -126,7 +126,7 @@ class HandGoal(Reference):
         self._shortfall: float | None = None  # m, once a step has been planned
         self._errors: deque[tuple[float, float]] = deque(maxlen=round(1 / PERIOD))  # m and rad, in the last second
 
-    def update(self, newer: Reference) -> None:
+    def update(self, newer: object) -> None:
         """Takes the new goal, and keeps the corrections."""
         assert isinstance(newer, HandGoal)
         self._goal = newer._goal

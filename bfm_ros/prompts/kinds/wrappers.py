@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from bfm_ros.errors import PromptError
+from bfm_ros.prompts.goal import Goal
 from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH, Context, Prompt, Resolved
+from bfm_ros.prompts.reward import Reward
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ class HoldPrompt(WrapperPrompt):
     summary = "Keep a reward or a goal for the upper body under later prompts and stops. Alone, release it."
     example = "hold: carry"
 
+    def wanted(self, context: Context) -> Reward | Goal | None:
+        """What the inner prompt means, if there is one."""
+        wanted = self.inner and self.resolve(context)
+        assert wanted is None or isinstance(wanted, Reward | Goal)
+        return wanted
+
 
 class CheckPrompt(WrapperPrompt):
     """Asks whether a prompt would be accepted, and runs nothing."""
@@ -59,3 +67,7 @@ class CancelPrompt(WrapperPrompt):
     keyword = "cancel"
     summary = "End the tasks that were sent with the same tag, and no others."
     example = "[mine] cancel:"
+
+    def resolve(self, context: Context) -> NoReturn:
+        """One with a tag is never resolved."""
+        raise PromptError(f"a cancel needs the tag of what it ends, as in '{self.example}'")

@@ -1,0 +1,96 @@
+"""What some jobs ask of the policy together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bfm_ros.arrays import Array
+from bfm_ros.inference.engine import Inference, Palm, Task
+from bfm_ros.prompts.reference import End, Part, Setpoint
+from bfm_ros.prompts.scene import Scene
+from bfm_ros.robot.state import States
+from bfm_ros.tasking.jobs import Job, ReferenceJob
+from bfm_ros.tasking.lease import Pursue
+from bfm_ros.tasking.status import TaskState, describe_error
+
+
+class Plan:
+    """At most one hold, and beside it one whole-body job or some references that need different parts.
+
+    It is a view of `jobs`, oldest first, and keeps no state of its own.
+    """
+
+    def __init__(self, engine: Inference, jobs: Sequence[Job]) -> None:
+        self.jobs = tuple(jobs)
+        self.hold = next((job for job in jobs if job.parts is Part.REST_POSE), None)
+        self.tasks = [job for job in jobs if job is not self.hold]
+        self.references = [job for job in jobs if isinstance(job, ReferenceJob)]
+        self._engine = engine
+
+    @property
+    def held(self) -> Task | None:
+        """The task of standing in the hold."""
+        return self.hold.task if self.hold else None
+
+    @property
+    def rest(self) -> Array:
+        """(joints,) in rad: the pose of whatever a prompt leaves free."""
+        return self.held.pose if self.held else self._engine.bundle.robot.column("default")
+
+    @property
+    def commands(self) -> tuple[list[float] | Pursue | None, list[float] | None]:
+        """An offer's `task` and `held`."""
+        return self.tasks[-1].command if self.tasks else None, self.held.context.tolist() if self.held else None
+
+    def with_job(self, job: Job) -> "Plan":
+        """The plan with that job in place of its rivals."""
+        return Plan(self._engine, [*(other for other in self.jobs if not other.parts & job.parts), job])
+
+    def step(self, scene: Scene, seconds: float) -> dict[Job, End]:
+        """Moves the jobs on by so long, and returns those that are over. An error ends all the references."""
+        for job in self.jobs:
+            job.silence += seconds
+            job.running += seconds if job.state is TaskState.RUNNING else 0.0
+        try:
+            return self.steer(scene, seconds)
+        except Exception as error:
+            return dict.fromkeys(self.references, End(describe_error(error), success=False))
+
+    def steer(self, scene: Scene, seconds: float = 0.0) -> dict[Job, End]:
+        """Steps the references, gives those that go on their task, and returns why the others are over.
+
+        Raises `PromptError`, and changes no task, if a new reference is out of reach.
+        """
+        setpoint = Setpoint(self.rest[None])
+        ended: dict[Job, End] = {}
+        for job in sorted(self.references, key=lambda job: Part.STEPPING not in job.parts):  # a hand asks who drives
+            if end := job.step(setpoint, scene, seconds):
+                ended[job] = end
+        if len(ended) == len(self.references):
+            return ended
+
+        latest = next((job for job in reversed(self.references) if job.task), None)
+        task = latest.task if latest else None
+        if task and latest and latest.setpoint and latest.setpoint.is_close(setpoint):  # as in most steps
+            setpoint = latest.setpoint
+        else:
+            task = infer_setpoint(self._engine, setpoint, task)
+        for job in self.references:
+            job.reference.on_planned(task.shortfall)
+        for job in self.references:
+            job.task = task
+            job.setpoint = setpoint
+        return ended
+
+
+def infer_setpoint(engine: Inference, setpoint: Setpoint, previous: Task | None = None) -> Task:
+    """The task whose vector is the features of the setpoint's goal state. It keeps near the `previous` one's pose."""
+    if len(setpoint.poses) > 1 and setpoint.velocity is None:
+        qpos = np.vstack([engine.bundle.kinematics.standing(pose).qpos for pose in setpoint.poses])
+        change = np.diff(qpos, axis=0) * engine.bundle.manifest.control_rate
+        return engine.reach(States(qpos[1:], np.delete(change, 3, axis=1)))  # an upright base's quaternion is constant
+    palms = {
+        name: Palm(palm.position, palm.rotation.as_matrix() if palm.oriented else None, palm.on_base)
+        for name, palm in setpoint.palms.items()
+    }
+    return engine.steer(setpoint.poses[-1], setpoint.velocity, palms or None, previous=previous)
