@@ -8,6 +8,8 @@
   <arg name="mjcf" default="" description="Another MuJoCo model with the same joint names."/>
   <arg name="discovery" default="LOCALHOST" description="SUBNET lets other hosts in, and lets these nodes reach a real robot."/>
 
+  <!-- Each node translates it for its ROS release, and drops any setting that would widen LOCALHOST. -->
+  <set_env name="BFM_DISCOVERY" value="$(var discovery)"/>
   <set_env name="ROS_AUTOMATIC_DISCOVERY_RANGE" value="$(var discovery)"/>
   <include file="$(find-pkg-share bfm_ros)/launch/controller.launch.xml"/>
 

@@ -21,7 +21,7 @@ from bfm_ros.cli.common import (
 )
 from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.evaluation.machine import describe_processor
-from bfm_ros.ros.isolation import isolate
+from bfm_ros.ros.isolation import confine, isolate
 
 if TYPE_CHECKING:
     from bfm_ros import TaskEngine
@@ -57,7 +57,7 @@ def bench(
         return
 
     require_ros()
-    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    confine(os.environ)
     from bfm_ros.bench.bridge import measure_bridge
     from bfm_ros.bench.latency import measure_latency
     from bfm_ros.bench.soak import measure_soak

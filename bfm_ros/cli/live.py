@@ -21,6 +21,7 @@ from bfm_ros.cli.prompt import (
     in_frame,
     read_prompts,
 )
+from bfm_ros.ros.isolation import default_to_this_host
 
 if TYPE_CHECKING:
     from bfm_ros.client.client import Client
@@ -39,7 +40,7 @@ _WATCH_PERIOD = 0.2  # s between looks at a task that is waited for
 def stay_on_this_host() -> None:
     """A prompt meant for a simulator must not reach a real robot, so another host takes a deliberate setting."""
     require_ros()
-    os.environ.setdefault("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST")
+    default_to_this_host(os.environ)
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
 from bfm_ros.errors import ConfigError
+from bfm_ros.ros.isolation import describe_reach
 from bfm_ros.ros.joining import joining
 from bfm_ros.ros.leaving import wait_for_discovery
 
@@ -51,8 +52,7 @@ def trigger_client(node: Node, service: str) -> Any:
 
 def timed_out(failure: str, seconds: float) -> ConfigError:
     """The error for a wait that came to nothing. It names the setting that most often is the cause."""
-    scope = os.environ.get("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET")
-    return ConfigError(f"{failure} within {seconds:g} s (ROS_AUTOMATIC_DISCOVERY_RANGE is {scope})")
+    return ConfigError(f"{failure} within {seconds:g} s ({describe_reach(os.environ)})")
 
 
 class Peer:

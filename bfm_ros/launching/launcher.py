@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from bfm_ros.errors import ConfigError, suggest
 from bfm_ros.files import share_dir
-from bfm_ros.launching.launch_file import NodeCommand, read_launch_file
+from bfm_ros.launching.launch_file import read_launch_file
 
 _GRACE = 10.0  # s that a node has to stop before it is killed
 _SUFFIX = ".launch.xml"
@@ -52,22 +52,12 @@ class Launch:
         command = [sys.executable, "-m", "bfm_ros.nodes.main", name, *node.arguments]
         if self._quiet:
             command += ["--log-level", "warn"]
-        self.processes[name] = subprocess.Popen(command, env=_environment(node))
+        self.processes[name] = subprocess.Popen(command, env=os.environ | node.environment)
 
     def stop(self, name: str, number: signal.Signals) -> None:
         """Ends one of the nodes with this signal."""
         self.processes[name].send_signal(number)
         _reap(self.processes[name], _GRACE)
-
-
-def _environment(node: NodeCommand) -> dict[str, str]:
-    environment = os.environ | node.environment
-    if (
-        environment.get("ROS_DISTRO") == "humble"
-        and node.environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
-    ):
-        environment["ROS_LOCALHOST_ONLY"] = "1"  # Humble's name for it
-    return environment
 
 
 def _reap(process: subprocess.Popen[bytes], seconds: float) -> None:

@@ -40,13 +40,17 @@ def run(name: str) -> int:
     from rclpy.signals import SignalHandlerOptions
 
     from bfm_ros.errors import BfmError, ConfigError
-    from bfm_ros.ros.isolation import isolate
+    from bfm_ros.ros.isolation import apply_discovery, default_to_this_host, isolate
     from bfm_ros.ros.leaving import or_be_killed
     from bfm_ros.ros.transport import avoid_shared_memory
 
     try:
         if name == "g1_standin" or os.environ.get("BFM_STANDIN"):
             isolate(os.environ)
+        elif name == "sim_node":
+            default_to_this_host(os.environ)
+        else:
+            apply_discovery(os.environ)
         if name in CONTROL_LOOP:
             avoid_shared_memory(os.environ, rclpy.get_rmw_implementation_identifier())
         rclpy.init(args=sys.argv, signal_handler_options=SignalHandlerOptions.NO)

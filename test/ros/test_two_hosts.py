@@ -9,6 +9,8 @@ from contextlib import ExitStack
 import pytest
 from harness import BFM, PARAMETERS, end
 
+SOURCED = {"ROS_DISTRO": "jazzy", "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}  # as setup.bash leaves them
+
 # Prints the time and the robot's position, for as long as it runs.
 WATCHER = """
 from nav_msgs.msg import Odometry
@@ -39,8 +41,8 @@ class Host:
     def ip(self, command):
         subprocess.run([*self.enter, "ip", *command.split()], check=True)
 
-    def spawn(self, *command, **options):
-        environment = os.environ | {"ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
+    def spawn(self, *command, discovery="SUBNET", **options):
+        environment = os.environ | SOURCED | {"BFM_DISCOVERY": discovery}
         process = subprocess.Popen(
             [*self.enter, *map(str, command)], env=environment, start_new_session=True, **options
         )
@@ -63,7 +65,7 @@ def wait_for_speed(log, vx):
     pytest.fail(f"the robot never moved at {vx} m/s")
 
 
-def test_cutting_the_link_makes_the_robot_stand(tmp_path):
+def test_cutting_the_link_makes_the_robot_stand_and_a_command_crosses_it_only_on_request(tmp_path):
     log, params = tmp_path / "odometry", tmp_path / "params.yaml"
     params.write_text(PARAMETERS)
     with ExitStack() as stack:
@@ -75,6 +77,10 @@ def test_cutting_the_link_makes_the_robot_stand(tmp_path):
         robot.spawn(*BFM, "launch", "sim", "task_node:=false", "discovery:=SUBNET", f"params_file:={params}")
         robot.spawn(sys.executable, "-c", WATCHER, stdout=stack.enter_context(log.open("w")))
         workstation.spawn(*BFM, "launch", "controller", "policy_node:=false", "task:=walk(0.5)")
+        wait_for_speed(log, 0.5)
+
+        unasked = workstation.spawn(*BFM, "call", "bfm/damp", "--timeout", 4, discovery="", stderr=subprocess.PIPE)
+        assert b"BFM_DISCOVERY=SUBNET" in unasked.communicate(timeout=90)[1]
         wait_for_speed(log, 0.5)
 
         workstation.ip("link set wire down")
