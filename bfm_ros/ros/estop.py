@@ -40,15 +40,15 @@ class EstopListener:
     def poll(self) -> None:
         """Call it a few times a second."""
         self._read_latched()
-        self._stop.update(time.monotonic())
+        self._stop.update(self._publishers(), time.monotonic())
         self._tell()
 
     def _read_latched(self) -> None:
         """A new subscription makes each source that latches say again whether it holds the stop."""
         if self._latched:
             durabilities = [endpoint.qos_profile.durability for endpoint in self._node.publishers_of(TOPIC)]
-            values = [message.data for message in self._latched.take()]
-            self._stop.hear_latched(values, durabilities.count(DurabilityPolicy.TRANSIENT_LOCAL), time.monotonic())
+            heard = [(_sender(info), message.data) for message, info in self._latched.take_with_info()]
+            self._stop.hear_latched(heard, durabilities.count(DurabilityPolicy.TRANSIENT_LOCAL), time.monotonic())
             self._latched.close()
         self._latched = Inbox(self._node, Bool, TOPIC, STATUS) if self._stop.in_doubt else None
 
@@ -58,17 +58,21 @@ class EstopListener:
             self._on_change(self._told)
 
     def _on_message(self, message: Bool, info: dict[str, Any]) -> None:
-        if info["publisher_gid"] is None:  # some middleware does not say
+        if (sender := _sender(info)) is None:
             self._on_anonymous(message)
             return
-        self._stop.hear(
-            message.data, bytes(info["publisher_gid"]["data"]), info["source_timestamp"], self._publishers()
-        )
+        self._stop.hear(message.data, sender, info["source_timestamp"], self._publishers(), time.monotonic())
         self._tell()
 
     def _on_anonymous(self, message: Bool) -> None:
-        self._stop.hear_unknown(message.data, self._publishers(), time.monotonic())
+        self._stop.hear_anonymous(message.data, self._publishers(), time.monotonic())
         self._tell()
 
     def _publishers(self) -> dict[Any, str]:
         return {bytes(endpoint.endpoint_gid): endpoint_name(endpoint) for endpoint in self._node.publishers_of(TOPIC)}
+
+
+def _sender(info: dict[str, Any]) -> bytes | None:
+    """The id of a message's publisher, where the middleware gives one."""
+    gid = info.get("publisher_gid")
+    return bytes(gid["data"]) if gid else None
