@@ -10,7 +10,7 @@ from bfm_ros.control import guards
 from bfm_ros.prompts.kinds import place
 from bfm_ros.robot.place import place_of
 from bfm_ros.sim.loop import ClosedLoop
-from bfm_ros.sim.session import Session
+from bfm_ros.tasking.session import Session
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs" / "architecture.md").read_text()

@@ -158,7 +158,7 @@ def rollout(
         render_without_display()
     from bfm_ros.sim.conditions import Conditions
     from bfm_ros.sim.loop import ClosedLoop
-    from bfm_ros.sim.session import Session
+    from bfm_ros.tasking.session import Session
     from bfm_ros.tasking.status import TaskOutcome, TaskState
 
     conditions = Conditions(push, payload, slope, friction, hardware_type, imu_bias)

@@ -61,8 +61,8 @@ def run(
     steps = read_routine(routine.expanduser())
     if offline:
         from bfm_ros.sim.loop import ClosedLoop
-        from bfm_ros.sim.performer import SimulatedPerformer
-        from bfm_ros.sim.session import Session
+        from bfm_ros.tasking.performer import SimulatedPerformer
+        from bfm_ros.tasking.session import Session
 
         engine = open_engine(model, None, "fast", device, tasks_file)
         session = Session(engine, ClosedLoop(engine.bundle, [seed], device=as_device(device)))

@@ -18,7 +18,7 @@ from bfm_ros.robot.clearance import Clearance
 from bfm_ros.robot.place import place_of
 from bfm_ros.robot.state import States
 from bfm_ros.sim.loop import ClosedLoop
-from bfm_ros.sim.session import Session
+from bfm_ros.tasking.session import Session
 
 SIDES = {"left": LeftHandPrompt, "right": RightHandPrompt}
 REACH_TIME = 6.0  # s from a goal until the palm is measured

@@ -12,7 +12,7 @@ from bfm_ros.robot.place import Place, place_of
 from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import rollout
-from bfm_ros.sim.session import Session
+from bfm_ros.tasking.session import Session
 from bfm_ros.tasking.status import TaskOutcome
 
 RADIUS = 3.0  # m

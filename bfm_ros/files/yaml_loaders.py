@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import yaml
+from yaml._yaml import CParser
 from yaml.composer import Composer
 from yaml.constructor import SafeConstructor
-from yaml._yaml import CParser
 from yaml.parser import Parser
 from yaml.reader import Reader
 from yaml.resolver import Resolver

@@ -13,9 +13,9 @@ from bfm_ros.prompts.routine import read_routine
 from bfm_ros.recording.flight import read_flight
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.sim.loop import ClosedLoop
-from bfm_ros.sim.performer import SimulatedPerformer
-from bfm_ros.sim.session import Session
+from bfm_ros.tasking.performer import SimulatedPerformer
 from bfm_ros.tasking.player import play
+from bfm_ros.tasking.session import Session
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from bfm_ros.sim.loop import ClosedLoop
-from bfm_ros.sim.session import Session
+from bfm_ros.tasking.session import Session
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from bfm_ros.prompts.kinds import MotionPrompt
 from bfm_ros.sim.loop import ClosedLoop
-from bfm_ros.sim.session import Session
+from bfm_ros.tasking.session import Session
 from bfm_ros.tasking.trajectory import Code, Execution, Point, Tolerances, TrajectoryError, plan_motion
 
 NAMES = ["left_elbow_joint", "waist_yaw_joint"]

@@ -13,7 +13,7 @@ from bfm_ros.model.bundle import Bundle
 from bfm_ros.prompts.goal import full_poses, reach_warning
 from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH, Context, Prompt
 from bfm_ros.prompts.kinds.numbers import write_numbers
-from bfm_ros.prompts.motion_file import check_waypoint_count, read_motion
+from bfm_ros.prompts.motion_file import TABLE_SUFFIXES, check_waypoint_count, read_motion
 from bfm_ros.prompts.reference import End, Moment, Part, Reference, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.prompts.syntax import MAX_LENGTH, TYPOGRAPHY
@@ -35,7 +35,7 @@ class MotionPrompt(Prompt):
     keyword = "motion"
     summary = "Joints, and then their angles (rad) at each time. End with `; hold` to keep the last pose."
     example = "motion: left_shoulder_pitch_joint left_elbow_joint; 1 s: -1.3 0; 2 s: -1.3 0.8"
-    suffixes = (".yaml", ".yml")
+    suffixes = (".yaml", ".yml", *TABLE_SUFFIXES)
     max_length = MAX_DATA_LENGTH
     ends_itself = True
 
