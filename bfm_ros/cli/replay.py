@@ -13,6 +13,7 @@ from bfm_ros.cli.common import (
     console,
     errors,
     render_without_display,
+    require_folder,
     require_picture,
     show,
     show_table,
@@ -36,11 +37,14 @@ def replay(
     end: Annotated[float | None, typer.Option(min=0, help="Leave out what came after this many seconds.")] = None,
     namespace: Annotated[str | None, typer.Option(help="Which robot, if the bag has several.")] = None,
     model: ModelOption = None,
+    mjcf: Annotated[Path | None, typer.Option(help="Draw another model with the same joint names.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Summarise a recording, and plot it or show it as a video. It needs no ROS, and publishes nothing."""
     require_picture(plot, "--plot", *PLOTS)
     require_picture(video, "--video", ".gif", ".mp4")
+    if mjcf and not video:
+        raise ConfigError("--mjcf changes only what --video draws")
     if video:
         render_without_display()
     from bfm_ros.model.bundle import Bundle
@@ -48,7 +52,7 @@ def replay(
     from bfm_ros.recording.summary import summarise
 
     bundle = Bundle(model)
-    flight = read_flight(recording.expanduser(), bundle, namespace).between(start, math.inf if end is None else end)
+    flight = read_flight(recording.expanduser(), bundle, namespace, start, math.inf if end is None else end)
     if video and flight.end - flight.start > MAX_VIDEO:
         raise ConfigError(f"a video shows at most {MAX_VIDEO:g} s; choose a part with --start and --end")
     if (plot or video) and flight.model_id not in ("", bundle.model_id):
@@ -59,20 +63,15 @@ def replay(
     else:
         _print_summary(summarise(flight))
     if plot or video:
-        _draw(flight, recording.name, plot, video)
+        _draw(flight, recording.name, plot, video, mjcf)
 
 
 def check_record_path(path: Path | None) -> None:
     """Checks, before the run that it would hold, that a recording can be written."""
-    if path is None:
-        return
-    if path.suffix != ".mcap":
-        raise ConfigError(f"--record takes a file that ends in .mcap, not {path}")
-    if not path.parent.is_dir():
-        raise ConfigError(f"--record cannot write {path}: there is no folder {path.parent}")
+    require_folder(path, "--record", ".mcap")
 
 
-def _draw(flight: "Flight", title: str, plot: Path | None, video: Path | None) -> None:
+def _draw(flight: "Flight", title: str, plot: Path | None, video: Path | None, mjcf: Path | None) -> None:
     from bfm_ros.recording.pictures import flight_scenes, plot_flight
 
     if plot:
@@ -80,7 +79,7 @@ def _draw(flight: "Flight", title: str, plot: Path | None, video: Path | None) -
     if video:
         from bfm_ros.sim.video import write_video
 
-        write_video(video, flight.bundle, flight_scenes(flight))
+        write_video(video, flight.bundle, flight_scenes(flight), mjcf)
 
 
 def _print_summary(summary: dict[str, Any]) -> None:

@@ -14,6 +14,7 @@ from std_msgs.msg import String
 
 from bfm_ros.errors import ConfigError
 from bfm_ros.recording import topics
+from bfm_ros.recording.history import arrival_times
 from bfm_ros.recording.recorder import FlightRecorder, default_folder
 from bfm_ros.ros.base import BfmNode, Inbox
 from bfm_ros.ros.parameters import RecorderParameters
@@ -32,22 +33,22 @@ class RecorderNode(BfmNode[RecorderParameters]):
         max_bytes = settings.record_megabytes * 1e6
         self._recorder = FlightRecorder(folder, settings.record_seconds, max_bytes, self.get_namespace())
         self._last_file = ""
-        self._problem = self._recorder.folder_problem()
-        if self._problem:
-            self.get_logger().error(self._problem)
+        self._failure = ""  # of the latest attempt to write
+        if problem := self._recorder.folder_problem():
+            self.get_logger().error(problem)
 
         self._inboxes = {
             topic: Inbox(self, _message_class(topic), topic.name, _qos(topic), raw=True) for topic in topics.RECORDED
         }
-        self._last_poll = time.time_ns()
+        self._last_takes = dict.fromkeys(self._inboxes, time.time_ns())
         self.create_timer(_POLL_PERIOD, self._step, clock=self.steady)
         self.create_trigger("bfm/record", self._record)
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
-        """A warning for as long as the latest attempt to write has failed."""
+        """A warning while the folder has no room for a file, or the latest attempt to write one has failed."""
         values = {"folder": str(self._recorder.folder), "last_file": self._last_file}
-        if self._problem:
-            return DiagnosticStatus.WARN, self._problem, values
+        if problem := self._recorder.folder_problem() or self._failure:
+            return DiagnosticStatus.WARN, problem, values
         return DiagnosticStatus.OK, "recording", values
 
     def close(self) -> None:
@@ -72,22 +73,21 @@ class RecorderNode(BfmNode[RecorderParameters]):
         try:
             self._last_file = str(self._recorder.save(cause))
         except ConfigError as error:
-            self._problem = str(error)
-            self.get_logger().error(self._problem)
+            self._failure = str(error)
+            self.get_logger().error(self._failure)
             raise
-        self._problem = ""
+        self._failure = ""
         self.get_logger().info(f"wrote {self._last_file}")
         return self._last_file
 
     def _poll(self) -> None:
-        earliest = self._last_poll
-        self._last_poll = time.time_ns()
         messages = []
         for topic, inbox in self._inboxes.items():
-            for data, info in inbox.take_with_info():
-                # Not every DDS notes the arrival. The sender's time then stands in, as far as it can be true.
-                arrived = info["received_timestamp"] or min(max(info["source_timestamp"], earliest), time.time_ns())
-                messages.append(topics.Message(topic, arrived, data))
+            take = time.time_ns()
+            taken = inbox.take_with_info()
+            times = arrival_times([info for _, info in taken], self._last_takes[topic], take)
+            messages += [topics.Message(topic, arrived, data) for arrived, (data, _) in zip(times, taken, strict=True)]
+            self._last_takes[topic] = take
 
         now = time.monotonic()
         for message in sorted(messages, key=lambda message: message.time):

@@ -1,20 +1,24 @@
 """Messages to an MCAP file, and back from that or from any ROS 2 bag."""
 
-import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, Final
+from typing import Final
 
 from rosbags import interfaces
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
+from rosbags.rosbag2.reader import DirectoryReader
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from bfm_ros.errors import ConfigError
+from bfm_ros.files import replacing
 from bfm_ros.recording.topics import JOINT_STATES, RECORDED, Message, Topic, full_name
+
+# Before each topic's name in a file. Played under their own names, the commands would reach a driver, and the states
+# a policy.
+PREFIX = "/bfm_recording"
 
 _BAG_VERSION: Final = 8  # the last whose QoS profiles Humble reads too
 
@@ -26,16 +30,16 @@ def message_types() -> Typestore:
 
 
 def write_mcap(path: Path, messages: Sequence[Message], namespace: str = "") -> None:
-    """Writes one file, whole or not at all, and onto the disk itself: after a fault, people cut the power."""
-    with tempfile.TemporaryDirectory(prefix=".recording-", dir=path.parent) as scratch:
-        bag = Path(scratch, "bag")
+    """Writes the messages of the robot in `namespace`, whole or not at all. Raises `ConfigError`."""
+    with replacing(path) as new:
+        bag = new.with_name("bag")
         writer = Writer(bag, version=_BAG_VERSION, storage_plugin=StoragePlugin.MCAP)
         writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         with writer:
             connections = {}
             for topic in dict.fromkeys(message.topic for message in messages):
                 connections[topic] = writer.add_connection(
-                    full_name(topic.name, namespace),
+                    PREFIX + full_name(topic.name, namespace),
                     topic.type,
                     typestore=message_types(),
                     offered_qos_profiles=[_qos(topic)],
@@ -43,48 +47,63 @@ def write_mcap(path: Path, messages: Sequence[Message], namespace: str = "") -> 
             for message in messages:
                 writer.write(connections[message.topic], message.time, message.data)
         (written,) = bag.glob("*.mcap")
-        with written.open("rb") as file:
-            os.fsync(file.fileno())
-        written.replace(path)
+        written.replace(new)
 
 
-def find_robot(path: Path, namespace: str | None = None) -> str:
-    """The namespace of the one robot in a recording, or `namespace` if that is among several."""
-    with _open(path) as reader:
-        names = [connection.topic for connection in reader.connections]
-    suffix = f"/{JOINT_STATES.name}"
-    found = sorted({name.removesuffix(suffix) or "/" for name in names if name.endswith(suffix)})
-    if not found:
-        raise ConfigError(f"{path} has no {JOINT_STATES.name}; it has {', '.join(names) or 'no topics'}")
-    if namespace is None and len(found) == 1:
-        return found[0]
-    if namespace is None or f"/{namespace.strip('/')}" not in found:
-        raise ConfigError(f"{path} has robots in these namespaces: {', '.join(found)}. Choose one with --namespace")
-    return namespace
+class Bag:
+    """The messages of one robot in an open recording or bag."""
 
+    def __init__(self, reader: Reader, namespace: str | None) -> None:
+        self._storage = reader.storage
+        # The files' own lists of topics: the reader drops any that metadata.yaml describes otherwise.
+        files = self._storage.storages if isinstance(self._storage, DirectoryReader) else [self._storage]
+        connections = [connection for file in files for connection in file.connections]
+        prefix = PREFIX if all(each.topic.startswith(f"{PREFIX}/") for each in connections) else ""
+        names = [connection.topic.removeprefix(prefix) for connection in connections]
 
-def read_messages(path: Path, namespace: str) -> Iterator[tuple[Topic, int, Any]]:
-    """The topic, the time (ns) and the decoded fields of each of one robot's messages, in order."""
-    wanted = {(full_name(topic.name, namespace), topic.type): topic for topic in RECORDED}
-    with _open(path) as reader:
-        for connection, time, data in reader.messages():
-            if topic := wanted.get((connection.topic, connection.msgtype)):
-                yield topic, time, message_types().deserialize_cdr(data, topic.type)
+        self.namespace = _find_robot(Path(str(reader.path)), names, namespace)
+        self._topics = {(prefix + full_name(topic.name, self.namespace), topic.type): topic for topic in RECORDED}
+        self._connections = [each for each in connections if (each.topic, each.msgtype) in self._topics]
+        self.count = sum(connection.msgcount for connection in self._connections)
+        self.duration = reader.duration / 1e9  # s
+
+    def messages(self) -> Iterator[Message]:
+        """Those of the `RECORDED` topics, in order."""
+        for connection, time, data in self._storage.messages(self._connections) if self._connections else ():
+            yield Message(self._topics[connection.topic, connection.msgtype], time, data)
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[Reader]:
-    """`path` is an .mcap or .db3 file, or a bag's folder."""
+def open_bag(path: Path, namespace: str | None = None) -> Iterator[Bag]:
+    """Opens an .mcap or .db3 file, or a bag's folder. `namespace` chooses among several robots.
+
+    Raises:
+        ConfigError: if it is damaged, which may show only as the block reads it, or has no such robot.
+    """
     if not path.exists():
         raise ConfigError(f"{path} does not exist")
     try:
         with Reader(path) as reader:
-            yield reader
+            yield Bag(reader, namespace)
+    except ConfigError:
+        raise
     except Exception as error:  # the errors of the storages, the decompressors and the decoder share no other base
         raise ConfigError(
             f"cannot read {path} as an .mcap file or a ROS 2 bag: {str(error).rstrip('.')}. "
             "If it was cut short, try `mcap recover` or `ros2 bag reindex`"
         ) from error
+
+
+def _find_robot(path: Path, topics: list[str], namespace: str | None) -> str:
+    suffix = f"/{JOINT_STATES.name}"
+    found = sorted({name.removesuffix(suffix) or "/" for name in topics if name.endswith(suffix)})
+    if not found:
+        raise ConfigError(f"{path} has no {JOINT_STATES.name}; it has {', '.join(sorted(set(topics))) or 'no topics'}")
+    if namespace is None and len(found) == 1:
+        return found[0]
+    if namespace is None or f"/{namespace.strip('/')}" not in found:
+        raise ConfigError(f"{path} has robots in these namespaces: {', '.join(found)}. Choose one with --namespace")
+    return namespace
 
 
 def _qos(topic: Topic) -> interfaces.Qos:

@@ -1,6 +1,7 @@
 """A recording as arrays and a list of events."""
 
 import json
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,18 @@ from typing import Any
 import numpy as np
 
 from bfm_ros.arrays import Array, unit
+from bfm_ros.control.readings import JointMatcher
 from bfm_ros.errors import ConfigError
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.recording import topics
-from bfm_ros.recording.bag import find_robot, read_messages
+from bfm_ros.recording.bag import Bag, message_types, open_bag
 from bfm_ros.recording.events import Event, EventLog
 from bfm_ros.robot.state import States, rotate
 
-_SERIES = ("joint_pos", "joint_vel", "imu", "odometry", "commands")  # the fields of a `Flight` that hold samples
+MAX_MESSAGES = 2_000_000  # in the part that is read; their samples are held in memory
+
+_SERIES = ("joint_pos", "joint_vel", "joint_updates", "imu", "odometry", "commands")  # the fields of a `Flight`
+_STREAMS = (topics.JOINT_STATES, topics.IMU, topics.ODOMETRY, topics.COMMANDS, topics.DRY_RUN_COMMANDS)
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Flight:
     end: float  # s
     joint_pos: Series  # rad
     joint_vel: Series  # rad/s
+    joint_updates: Series  # each time that every joint has been heard anew: 0, or NaN after a bad message
     imu: Series  # the orientation (w, x, y, z), then the gyro in rad/s
     odometry: Series  # the position (m), the orientation, then the velocity in the base's frame (m/s); often empty
     commands: Series  # rad; NaN while damping
@@ -102,41 +108,113 @@ class Flight:
         return states
 
 
-def read_flight(path: Path, bundle: Bundle, namespace: str | None = None) -> Flight:
-    """Reads a recording or a bag of a robot with the bundle's joints. Raises `ConfigError`."""
-    names = bundle.robot.joint_names
-    samples: dict[str, list[tuple[float, Any]]] = {key: [] for key in _SERIES}
-    namespace = find_robot(path, namespace)
-    log = EventLog(namespace)
-    model: dict[str, Any] = {}
-    first = None
-    time = 0.0
-    for topic, nanoseconds, message in read_messages(path, namespace):
-        first = nanoseconds if first is None else first
-        time = (nanoseconds - first) / 1e9
-        if topic == topics.JOINT_STATES and set(names) <= set(message.name):  # another publisher's joints are not ours
-            samples["joint_pos"].append((time, _by_name(names, message.name, message.position)))
-            samples["joint_vel"].append((time, _by_name(names, message.name, message.velocity)))
+def read_flight(
+    path: Path, bundle: Bundle, namespace: str | None = None, start: float = 0.0, end: float = math.inf
+) -> Flight:
+    """Reads a recording or a bag of a robot with the bundle's joints.
+
+    Args:
+        path: an .mcap or .db3 file, or a bag's folder.
+        bundle: the model whose robot it shows.
+        namespace: which robot, if there are several.
+        start: s from the recording's start. Earlier samples are left out.
+        end: likewise, for later ones.
+
+    Raises:
+        ConfigError: if it is damaged, is of another robot, or has over `MAX_MESSAGES` between `start` and `end`.
+    """
+    with open_bag(path, namespace) as bag:
+        _check_size(path, bag, start, end)
+        reader = _FlightReader(bundle, bag.namespace)
+        first = None
+        time = 0.0
+        for topic, nanoseconds, data in bag.messages():
+            first = nanoseconds if first is None else first
+            time = (nanoseconds - first) / 1e9
+            if start <= time <= end or topic not in _STREAMS:
+                reader.add(topic, time, message_types().deserialize_cdr(data, topic.type))
+
+    model = reader.model
+    if not set(model.get("joints", ())) <= set(bundle.robot.joint_names):
+        raise ConfigError(f"{path} is of another robot, under the model '{model.get('name')}'; give that with --model")
+    flight = reader.flight(time).between(start, end)
+    if not flight.joint_pos:
+        raise ConfigError(
+            f"from {flight.start:g} to {flight.end:.2f} s, the joint_states in {path} lack "
+            f"{', '.join(reader.unheard):.200}; check --model"
+        )
+    return flight
+
+
+def _check_size(path: Path, bag: Bag, start: float, end: float) -> None:
+    if bag.count <= MAX_MESSAGES:
+        return
+    longest = bag.duration * MAX_MESSAGES / bag.count
+    if min(end, bag.duration) - start > longest:
+        raise ConfigError(
+            f"{path} has {bag.count:,} messages in {bag.duration:.0f} s, and the limit is {MAX_MESSAGES:,}; "
+            f"choose up to {math.floor(longest)} s of it with --start and --end"
+        )
+
+
+class _FlightReader:
+    """Takes decoded messages in order. A driver may spread its joints over several messages, and send others too."""
+
+    def __init__(self, bundle: Bundle, namespace: str) -> None:
+        self.model: dict[str, Any] = {}  # the latest bfm/model_info
+        self._bundle = bundle
+        self._log = EventLog(namespace)
+        self._samples: dict[str, list[tuple[float, Any]]] = {key: [] for key in _SERIES}
+        self._names = bundle.robot.joint_names
+        self._match = JointMatcher(self._names)
+        self._joint_pos = np.zeros(len(self._names))
+        self._joint_vel = np.zeros(len(self._names))
+        self._awaited = np.ones(len(self._names), bool)  # since the last update
+        self._update_is_bad = False
+
+    @property
+    def unheard(self) -> list[str]:
+        """The joints that the next update still waits for."""
+        return [name for name, awaited in zip(self._names, self._awaited, strict=True) if awaited]
+
+    def add(self, topic: topics.Topic, time: float, message: Any) -> None:
+        if topic == topics.JOINT_STATES:
+            self._add_joints(time, message)
         elif topic in (topics.COMMANDS, topics.DRY_RUN_COMMANDS):
-            samples["commands"].append((time, _by_name(names, message.name, message.position)))
+            self._samples["commands"].append((time, _by_name(self._names, message.name, message.position)))
         elif topic == topics.IMU:
-            samples["imu"].append((time, (*_quat(message.orientation), *_xyz(message.angular_velocity))))
+            self._samples["imu"].append((time, (*_quat(message.orientation), *_xyz(message.angular_velocity))))
         elif topic == topics.ODOMETRY:
             pose = message.pose.pose
             base = (*_xyz(pose.position), *_quat(pose.orientation), *_xyz(message.twist.twist.linear))
-            samples["odometry"].append((time, base))
+            self._samples["odometry"].append((time, base))
         elif topic == topics.MODEL_INFO:
-            model = _model_info(message.data)
+            self.model = _model_info(message.data)
         else:
-            log.add(topic, time, message)
+            self._log.add(topic, time, message)
 
-    if not set(model.get("joints", names)) <= set(names):
-        raise ConfigError(f"{path} is of another robot, under the model '{model.get('name')}'; give that with --model")
-    if not samples["joint_pos"]:
-        raise ConfigError(f"no joint_states in {path} has all the joints of {bundle.robot.name}; check --model")
-    widths = {"imu": 7, "odometry": 10}
-    series = {key: _series(rows, widths.get(key, len(names))) for key, rows in samples.items()}
-    return Flight(bundle, str(model.get("model_id", "")), 0.0, time, events=log.events, **series)
+    def flight(self, end: float) -> Flight:
+        widths = {"joint_updates": 1, "imu": 7, "odometry": 10}
+        series = {key: _series(rows, widths.get(key, len(self._names))) for key, rows in self._samples.items()}
+        return Flight(self._bundle, str(self.model.get("model_id", "")), 0.0, end, events=self._log.events, **series)
+
+    def _add_joints(self, time: float, message: Any) -> None:
+        ours, _ = self._match(message.name)
+        if not len(ours):
+            return
+        angles = _by_name(self._names, message.name, message.position)[ours]
+        speeds = _by_name(self._names, message.name, message.velocity)[ours]
+        self._joint_pos[ours] = angles
+        self._joint_vel[ours] = speeds
+        self._awaited[ours] = False
+        self._update_is_bad |= not np.isfinite([angles, speeds]).all()
+        if not self._awaited.any():
+            self._samples["joint_updates"].append((time, np.nan if self._update_is_bad else 0.0))
+            self._awaited[:] = True
+            self._update_is_bad = False
+        if self._samples["joint_updates"]:
+            self._samples["joint_pos"].append((time, self._joint_pos.copy()))
+            self._samples["joint_vel"].append((time, self._joint_vel.copy()))
 
 
 def _series(rows: list[tuple[float, Any]], width: int) -> Series:

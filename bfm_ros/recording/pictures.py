@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from bfm_ros.files import replacing
 from bfm_ros.recording.events import describe_moment
 from bfm_ros.recording.flight import Flight, Series
 from bfm_ros.robot.state import States
@@ -32,7 +33,8 @@ def plot_flight(path: Path, flight: Flight, title: str) -> None:
         _plot_lines(velocity, Series(flight.imu.time, flight.imu.values[:, 4:]), ["x", "y", "z"], "gyro (rad/s)")
     _plot_lines(speed, flight.joint_vel, joints, "joint speed\n(rad/s)")
     _plot_lines(error, flight.tracking_error(), joints, "tracking error\n(rad)")
-    for name, series in {"joint_states": flight.joint_pos, "imu/data": flight.imu, "commands": flight.commands}.items():
+    streams = {"joint_states": flight.joint_updates, "imu/data": flight.imu, "commands": flight.commands}
+    for name, series in streams.items():
         milliseconds = 1000 * np.diff(series.time, append=flight.end)
         gaps.plot(series.time, milliseconds.clip(1), ".", markersize=3, label=name)
     gaps.set(ylabel="message gap\n(ms)", yscale="log", xlabel="time (s)", xlim=(flight.start, flight.end))
@@ -40,7 +42,8 @@ def plot_flight(path: Path, flight: Flight, title: str) -> None:
 
     _mark_events(figure, flight)
     figure.suptitle(title, parse_math=False)
-    figure.savefig(path, dpi=100)
+    with replacing(path) as new:
+        figure.savefig(new, dpi=100)
 
 
 def flight_scenes(flight: Flight) -> list[tuple[str, States]]:

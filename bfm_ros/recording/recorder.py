@@ -2,8 +2,9 @@
 
 import os
 import re
+import shutil
 import tempfile
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,8 @@ from bfm_ros.recording.topics import Message
 
 AFTERMATH = 2.0  # s after a fault that its file also holds, so that it shows the fall
 _UNARMED_MODES = (None, "damping", "fault")
-_OWN_NAME = re.compile(r"\d{8}-\d{6}\.\d{3}(-\w+)*-(fault|request)\.mcap")
+_MIN_ROOM = 1_000_000  # bytes that must be free, however little has been heard so far
+_REMEDY = "free some space, or set record_folder"
 
 
 def default_folder() -> Path:
@@ -30,6 +32,8 @@ class FlightRecorder:
         self._history = History(seconds + AFTERMATH)
         self._max_bytes = max_bytes
         self._namespace = namespace
+        self._name_infix = "-".join(["", *filter(None, namespace.split("/")), ""])  # between the time and the cause
+        self._own_name = re.compile(rf"\d{{8}}-\d{{6}}\.\d{{3}}{re.escape(self._name_infix)}(fault|request)\.mcap")
         self._mode: str | None = None
         self._driver_failed = False
         self._fault_time: float | None = None  # of the first fault that is not yet written
@@ -61,39 +65,53 @@ class FlightRecorder:
         """Why no file could be written, or empty: better known before a fault than after."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryFile(dir=self.folder):
-                return ""
+            tempfile.TemporaryFile(dir=self.folder).close()
+            free = shutil.disk_usage(self.folder).free
         except OSError as error:
-            return self._cannot_write(error)
+            return f"cannot write a recording in {self.folder}: {error.strerror}; {_REMEDY}"
+        if free < (needed := max(_MIN_ROOM, self._history.size)):
+            return f"{self.folder} has {free / 1e6:.1f} MB free, and a recording may need {needed / 1e6:.1f}; {_REMEDY}"
+        return ""
 
     def save(self, cause: Literal["fault", "request"]) -> Path:
         """Writes all that is kept, and then deletes the oldest files that do not fit. Raises `ConfigError`."""
         messages = self._history.messages()
         if not messages:
             raise ConfigError("nothing has been heard, so there is nothing to write")
-        stamp = datetime.now().strftime("%Y%m%d-%H%M%S.%f")[:-3]
-        words = [stamp, *filter(None, self._namespace.split("/")), cause]
-        path = self.folder / f"{'-'.join(words)}.mcap"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
+            path = self._unused_path(cause)
             write_mcap(path, messages, self._namespace)
-            self._prune(keep=path)
-        except OSError as error:
-            raise ConfigError(self._cannot_write(error)) from error
+            self._prune(newest=path)
+        except (OSError, ConfigError) as error:
+            reason = getattr(error.__cause__ or error, "strerror", error)
+            raise ConfigError(f"cannot write a recording in {self.folder}: {reason}; {_REMEDY}") from error
         return path
 
-    def _cannot_write(self, error: OSError) -> str:
-        return f"cannot write a recording in {self.folder}: {error.strerror}; free some space, or set record_folder"
+    def _unused_path(self, cause: str) -> Path:
+        time = datetime.now()
+        while True:
+            stamp = time.strftime("%Y%m%d-%H%M%S.%f")[:-3]
+            path = self.folder / f"{stamp}{self._name_infix}{cause}.mcap"
+            if not path.exists():
+                return path
+            time += timedelta(milliseconds=1)
 
     def _note_fault(self, now: float) -> None:
         if self._fault_time is None:
             self._fault_time = now
 
-    def _prune(self, keep: Path) -> None:
-        """Only files with the recorder's own names count, so one that a user has renamed is safe."""
-        others = [path for path in self.folder.iterdir() if _OWN_NAME.fullmatch(path.name) and path != keep]
-        total = keep.stat().st_size
-        for path in sorted(others, reverse=True):  # their names start with their times
-            total += path.stat().st_size
-            if total > self._max_bytes:
+    def _prune(self, newest: Path) -> None:
+        """Only files with exactly this recorder's names count, so a renamed one and another robot's are safe."""
+        own = (path for path in self.folder.iterdir() if self._own_name.fullmatch(path.name) and path != newest)
+        older = sorted(own, key=lambda path: (path.lstat().st_mtime, path.name), reverse=True)
+        # A robot's clock may start in 1970. The files' times must still give the order in which they were written.
+        if older and (latest := older[0].lstat().st_mtime) >= newest.stat().st_mtime:
+            os.utime(newest, (latest + 1, latest + 1))
+
+        last_fault = next((path for path in [newest, *older] if path.name.endswith("-fault.mcap")), None)
+        total = newest.stat().st_size
+        for path in older:
+            total += path.lstat().st_size
+            if total > self._max_bytes and path != last_fault:
                 path.unlink(missing_ok=True)

@@ -13,9 +13,13 @@ def summarise(flight: Flight) -> dict[str, Any]:
     """Plain values, in SI units. A peak is None if the recording has no sample for it."""
     joints = flight.bundle.robot.joint_names
     path = flight.odometry.finite().values[:, :2]
-    joint_states = Series(flight.joint_pos.time, np.hstack([flight.joint_pos.values, flight.joint_vel.values]))
     commands = Series(flight.commands.time, np.nan_to_num(flight.commands.values))  # damping is no bad message
-    streams = {"joint_states": joint_states, "imu/data": flight.imu, "odom": flight.odometry, "commands": commands}
+    streams = {
+        "joint_states": flight.joint_updates,
+        "imu/data": flight.imu,
+        "odom": flight.odometry,
+        "commands": commands,
+    }
     return {
         "model_id": flight.model_id,
         "start": flight.start,

@@ -1,12 +1,17 @@
 """What is kept, when it is written, and how much disk it takes."""
 
+import os
+import shutil
+from datetime import datetime
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from mcap.reader import make_reader
 
 from bfm_ros import ConfigError
 from bfm_ros.recording import history, topics
-from bfm_ros.recording.history import History
+from bfm_ros.recording.history import History, arrival_times
 from bfm_ros.recording.recorder import AFTERMATH, FlightRecorder
 from bfm_ros.recording.topics import Message
 
@@ -75,14 +80,72 @@ def test_a_drivers_error_is_a_fault_only_on_an_armed_robot(recorder, mode, due):
 
 
 def test_the_oldest_files_go_and_those_of_others_stay(recorder):
-    renamed = recorder.save("request").rename(recorder.folder / "keep this one.mcap")
+    first = recorder.save("fault")
+    renames = [("-fault", "-KEEP-fault"), ("-lab", "-KEEP-lab"), ("-left", "-right"), ("-lab-left", ""), (".mcap", "")]
+    others = {shutil.copy(first, first.with_name(first.name.replace(*change))) for change in renames}
     saved = [recorder.save("fault") for _ in range(6)]
     assert saved[0].name.endswith("-lab-left-fault.mcap")
     fitting = 45_000 // saved[-1].stat().st_size
     assert 1 < fitting < 6
-    assert sorted(recorder.folder.iterdir()) == [*saved[-fitting:], renamed]
+    assert set(recorder.folder.iterdir()) == {*saved[-fitting:], *others}
     with saved[-1].open("rb") as file:
-        assert [channel.topic for _, channel, _ in make_reader(file).iter_messages()] == ["/lab/left/joint_states"]
+        names = [channel.topic for _, channel, _ in make_reader(file).iter_messages()]
+    assert names == ["/bfm_recording/lab/left/joint_states"]
+
+
+def test_a_clock_that_is_behind_and_stands_still_loses_only_the_oldest(recorder, monkeypatch):
+    future = recorder.save("fault").rename(recorder.folder / "20990101-000000.000-lab-left-fault.mcap")
+    os.utime(future, (4e9, 4e9))
+    monkeypatch.setattr("bfm_ros.recording.recorder.datetime", SimpleNamespace(now=lambda: datetime(1970, 1, 2)))
+    fitting = 45_000 // future.stat().st_size
+    saved = {recorder.save("fault") for _ in range(fitting)}
+    assert (set(recorder.folder.iterdir()), len(saved)) == (saved, fitting)
+
+
+def test_requests_never_push_out_the_latest_fault(recorder):
+    older, latest = recorder.save("fault"), recorder.save("fault")
+    for _ in range(6):
+        recorder.save("request")
+    assert (older.exists(), latest.exists()) == (False, True)
+
+
+def test_a_full_disk_is_known_beforehand_and_costs_no_older_file(recorder, monkeypatch, full_disk):
+    older = recorder.save("fault")
+    with full_disk(), pytest.raises(ConfigError, match=r"cannot write a recording in \S+: File too large; free"):
+        recorder.save("fault")
+    assert [*recorder.folder.iterdir()] == [older]
+
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=2e6))
+    assert recorder.folder_problem() == ""
+    recorder.add(message(topics.IMU, 0, bytes(3_000_000)), now=0)
+    assert "has 2.0 MB free, and a recording may need 3.0" in recorder.folder_problem()
+
+
+def test_playing_a_file_publishes_on_no_topic_that_a_robot_uses(tmp_path):
+    recorder = FlightRecorder(tmp_path, seconds=30, max_bytes=1e6)
+    for topic in topics.RECORDED:
+        recorder.add(message(topic, 0), now=0)
+    with recorder.save("request").open("rb") as file:
+        played = {channel.topic for channel in make_reader(file).get_summary().channels.values()}
+    assert played == {f"/bfm_recording/{topic.name.lstrip('/')}" for topic in topics.RECORDED}
+
+
+@pytest.mark.parametrize(
+    ("received", "senders_clock", "expected"),
+    [
+        ([1021, 1043, 1085], 500, [1021, 1043, 1085]),  # Fast DDS
+        ([0, 0, 0], 0, [1020, 1040, 1080]),  # Cyclone on Humble
+        ([1101, 1102, 1103], 0, [1020, 1040, 1080]),  # Cyclone from Jazzy on
+        ([1101, 1102, 1103], 500, [1040, 1060, 1100]),
+        ([1101, 1102, 1103], -500, [1000, 1020, 1060]),
+    ],
+)
+def test_messages_keep_their_spacing_on_any_middleware(received, senders_clock, expected):
+    infos = [
+        {"source_timestamp": sent + senders_clock, "received_timestamp": stamp}
+        for sent, stamp in zip([1020, 1040, 1080], received, strict=True)
+    ]
+    assert arrival_times(infos, previous_take=1000, take=1100) == expected
 
 
 def test_the_newest_file_stays_even_if_it_is_too_large(tmp_path):

@@ -5,16 +5,18 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
-from rosbags.rosbag2 import Reader, StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
 
 from bfm_ros import rollout
 from bfm_ros.recording import topics
-from bfm_ros.recording.bag import message_types
+from bfm_ros.recording.bag import PREFIX, message_types
 from bfm_ros.recording.flight import read_flight
 from bfm_ros.recording.simulated import save_rollout
 from bfm_ros.recording.summary import summarise
@@ -35,13 +37,16 @@ def recording(bundle, run, tmp_path_factory):
     return path
 
 
-def rewrite(recording, bag, change, storage=StoragePlugin.SQLITE3):
+def rewrite(recording, bag, change, storage=StoragePlugin.SQLITE3, compression=CompressionMode.NONE):
     """A bag's folder, with the (topic, message) pairs that `change` makes of each topic, time in s and message."""
     types = message_types()
     connections = {}
-    with Reader(recording) as reader, Writer(bag, version=8, storage_plugin=storage) as writer:
+    writer = Writer(bag, version=8, storage_plugin=storage)
+    writer.set_compression(compression, CompressionFormat.ZSTD)
+    with Reader(recording) as reader, writer:
         for connection, time, data in reader.messages():
-            for topic, message in change(connection.topic, time / 1e9, types.deserialize_cdr(data, connection.msgtype)):
+            decoded = types.deserialize_cdr(data, connection.msgtype)
+            for topic, message in change(connection.topic.removeprefix(PREFIX), time / 1e9, decoded):
                 if topic not in connections:
                     connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=types)
                 writer.write(connections[topic], EPOCH + time, types.serialize_cdr(message, message.__msgtype__))
@@ -67,7 +72,8 @@ def test_the_mcap_projects_own_reader_decodes_it_from_the_schemas_inside(bundle,
     with recording.open("rb") as file:
         reader = make_reader(file, validate_crcs=True, decoder_factories=[DecoderFactory()])
         assert reader.get_header().profile == "ros2"
-        last = {channel.topic: content for _, channel, _, content in reader.iter_decoded_messages()}
+        decoded = reader.iter_decoded_messages()
+        last = {channel.topic.removeprefix(PREFIX): content for _, channel, _, content in decoded}
     assert last["/joint_states"].name == bundle.robot.joint_names
     np.testing.assert_array_equal(last["/joint_states"].position, run.states.joint_pos[-1])
     assert last["/odom"].pose.pose.position.x == run.states.base_pos[-1, 0]
@@ -111,6 +117,56 @@ def test_a_bag_of_a_real_g1_has_no_odometry_and_other_joints_too(bundle, run, re
     np.testing.assert_allclose(states.base_pos[:, 2], run.states.base_pos[:, 2], atol=0.02)  # soft contacts sink
     assert summarise(flight)["distance"] is None
     assert summarise(flight)["topics"]["joint_states"]["messages"] == len(run.time)
+
+
+def test_a_stored_recording_whose_topics_have_no_prefix_opens(bfm):
+    summary = json.loads(bfm("replay", Path(__file__).with_name("bare_topics.mcap"), "--json"))
+    assert (summary["model_id"], summary["at_end"]) == ("8d8f9eb3a819084e", "active: walk(vx=0.5)")
+    assert [timing["messages"] for timing in summary["topics"].values()] == [20] * 4
+    assert summary["distance"] == pytest.approx(0.0731037)
+    assert summary["peaks"]["tracking_error"]["value"] == pytest.approx(0.360231)
+
+
+def test_joints_in_separate_messages_are_joined_and_a_part_that_stops_is_a_gap(bundle, run, recording, tmp_path, bfm):
+    def split(arms_stop):
+        def change(topic, time, message):
+            if topic != "/joint_states":
+                return [(topic, message)]
+            parts = [slice(0, 15), slice(15, 29)] if time < arms_stop else [slice(0, 15)]
+            fields = ("name", "position", "velocity")
+            return [(topic, replace(message, **{key: getattr(message, key)[part] for key in fields})) for part in parts]
+
+        return rewrite(recording, tmp_path / str(arms_stop), change)
+
+    flight = read_flight(split(arms_stop=1.51), bundle)
+    joint_pos = flight.states(run.time + 1e-6).joint_pos
+    np.testing.assert_allclose(joint_pos[:75], run.states.joint_pos[:75], atol=1e-6)
+    np.testing.assert_allclose(joint_pos[:, :15], run.states.joint_pos[:, :15], atol=1e-6)
+    timing = summarise(flight)["topics"]["joint_states"]
+    assert (timing["rate"], timing["gap_start"], timing["longest_gap"]) == pytest.approx((50, 1.5, 0.5))
+    assert "lack left_shoulder_pitch_joint, " in bfm("replay", split(arms_stop=0), status=2)
+
+
+@pytest.mark.parametrize(
+    ("storage", "compression"),
+    [(StoragePlugin.MCAP, CompressionMode.FILE), (StoragePlugin.SQLITE3, CompressionMode.MESSAGE)],
+)
+def test_a_bag_whose_metadata_has_other_qos_is_read_whole(bundle, recording, tmp_path, storage, compression):
+    bag = rewrite(recording, tmp_path / "bag", lambda topic, _, message: [(topic, message)], storage, compression)
+    forever = {"sec": 0, "nsec": 0}
+    qos = {"history": 1, "depth": 7, "reliability": 2, "durability": 2, "liveliness": 1}
+    qos |= dict.fromkeys(["deadline", "lifespan", "liveliness_lease_duration"], forever)
+    metadata = yaml.safe_load((bag / "metadata.yaml").read_text())
+    for topic in metadata["rosbag2_bagfile_information"]["topics_with_message_count"]:
+        topic["topic_metadata"]["offered_qos_profiles"] = json.dumps([qos | {"avoid_ros_namespace_conventions": False}])
+    (bag / "metadata.yaml").write_text(yaml.safe_dump(metadata))
+    assert summarise(read_flight(bag, bundle)) == summarise(read_flight(recording, bundle))
+
+
+def test_a_long_bag_is_read_a_part_at_a_time(recording, bfm, monkeypatch):
+    monkeypatch.setattr("bfm_ros.recording.flight.MAX_MESSAGES", 250)
+    assert "the limit is 250; choose up to 1 s of it" in bfm("replay", recording, status=2)
+    assert json.loads(bfm("replay", recording, "--start", 1.01, "--json"))["topics"]["odom"]["messages"] == 50
 
 
 def test_the_cause_of_a_fault_shows_in_the_summary_and_does_not_break_the_plot(recording, tmp_path, bfm):
@@ -192,7 +248,7 @@ def test_a_rollouts_fall_is_a_fault_at_its_time(bundle, run, tmp_path):
     ]
 
 
-def test_a_rollout_from_the_command_line_replays_as_a_video(tmp_path, bfm):
+def test_a_rollout_from_the_command_line_replays_as_a_video_of_any_model(bundle, tmp_path, bfm):
     image = pytest.importorskip("PIL.Image", reason="videos need the pictures extra")
     if not ctypes.util.find_library("OSMesa"):
         pytest.skip("videos need OSMesa")
@@ -200,5 +256,10 @@ def test_a_rollout_from_the_command_line_replays_as_a_video(tmp_path, bfm):
     bfm("rollout", "walk", "--seconds", 2, "--record", tmp_path / "walk.mcap")
     # In a process of its own, because MuJoCo chooses its renderer when it is imported.
     command = [sys.executable, "-m", "bfm_ros.cli.main", "replay", "walk.mcap", "--start=1.6", "--video=walk.gif"]
-    assert "active: walk" in subprocess.check_output(command, cwd=tmp_path, text=True)
-    assert image.open(tmp_path / "walk.gif").n_frames >= 4
+    ball = '<worldbody><geom size="0.2" pos="0.6 0 0.6" rgba="0 1 0 1"/>'
+    (tmp_path / "ball.xml").write_text(bundle.mjcf.read_text().replace("<worldbody>", ball))
+    assert "active: walk" in subprocess.check_output([*command, "--mjcf=ball.xml"], cwd=tmp_path, text=True)
+    video = image.open(tmp_path / "walk.gif")
+    assert video.n_frames >= 4
+    red, green, _ = np.array(video.convert("RGB"), float).T
+    assert (green > red + 100).mean() > 0.01
