@@ -181,7 +181,7 @@ class _Soak:
         self._promises.estop_held = False
 
         self._pendant.publish(Bool(data=False))
-        if self._bundle.manifest.whole_body:
+        if self._bundle.manifest.abilities.get_up:
             observer.insist("bfm/reset")
             observer.insist("bfm/get_up")
             observer.wait_mode(Mode.RISING)

@@ -289,7 +289,7 @@ class Supervisor:
 
     def _why_never_get_up(self) -> str:
         manifest = self._policy.bundle.manifest
-        if not manifest.whole_body:
+        if not manifest.abilities.get_up:
             return f"the model '{manifest.name}' has not learned to"
         return "" if self._allow_floor else "that needs the launch argument allow_floor:=true"
 

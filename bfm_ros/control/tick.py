@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
 
 
 class Intent(NamedTuple):
-    """What the policy says that it is doing, for each robot. One of format 1 always means to be upright."""
+    """What the policy says that it is doing, for each robot. One that does not tell always means to be upright."""
 
     pitch: Array  # rad, of the base; positive is forward
     drop: Array  # m, of the base below its standing height
@@ -32,7 +32,7 @@ class Intent(NamedTuple):
     @classmethod
     def read(cls, manifest: Manifest, memory: Array) -> "Intent":
         """From the policy's memory (robots, memory_size)."""
-        at = manifest.whole_body
+        at = manifest.intent
         if at is None:
             zeros = np.zeros(len(memory))
             return cls(zeros, zeros, zeros > 0, zeros > 0)
@@ -105,9 +105,10 @@ class Tick:
         memory = self.memory.copy()
         memory[rows] = 0
         if rising:
-            if not self._manifest.whole_body:
+            if not self._manifest.abilities.get_up:
                 raise ControlError(f"the model '{self._manifest.name}' cannot get up")
-            memory[rows, self._manifest.whole_body.rising] = 1
+            if self._manifest.intent:
+                memory[rows, self._manifest.intent.rising] = 1
         targets = self.targets.copy()  # a caller may have kept the last ones
         targets[rows] = joint_pos
         self.memory = memory

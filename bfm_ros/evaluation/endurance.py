@@ -34,7 +34,7 @@ def count_falls(
     """
     rng = np.random.default_rng(seed)
     period = 1 / engine.bundle.manifest.control_rate
-    whole = bool(engine.bundle.manifest.whole_body) and engine.allow_floor
+    whole = bool(engine.bundle.floor.any()) and engine.allow_floor
     prompts: list[tuple[str, Task]] = []
     while len(prompts) < max(8, min(PROMPTS_PER_HOUR * hours, 1000)):
         with contextlib.suppress(PromptError):  # a refused prompt changes nothing

@@ -128,7 +128,7 @@ def score_jumps(engine: Inference, count: int, seed: int, **options: Any) -> dic
 
 def _whole_body(engine: Inference, ability: str, *tasks: str) -> Inference:
     manifest = engine.bundle.manifest
-    if not manifest.whole_body or not set(tasks) <= set(engine.language.tasks):
+    if not engine.bundle.floor.any() or not set(tasks) <= set(engine.language.tasks):
         raise ConfigError(f"the model '{manifest.name}' cannot {ability}")
     if not engine.allow_floor:
         raise ConfigError(f"the robot may not {ability} without allow_floor")
@@ -139,7 +139,8 @@ def _head_heights(engine: Inference, states: States) -> Array:
     """How far the underside of each head is above the floor, in m."""
     kinematics = engine.bundle.kinematics
     frames = kinematics.frames(states)
-    head = kinematics.points["head"]
-    centre = frames.positions[0, head.link] + frames.rotations[0, head.link] @ head.offset
+    if not kinematics.parts.head:
+        raise ConfigError(f"the robot '{kinematics.robot.name}' has no head")
+    centre = kinematics.locate(kinematics.parts.head, frames)[0][0]
     sphere = np.linalg.norm(kinematics.spheres.positions(frames)[0] - centre, axis=1).argmin()
     return kinematics.spheres.heights(frames)[:, sphere]

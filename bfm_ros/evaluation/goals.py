@@ -48,7 +48,7 @@ def random_balanced_goal(bundle: Bundle, rng: np.random.Generator) -> dict[str, 
 
     The feet that carry it are flat, its centre of mass is over their middle, and its upper body is `random_goal`'s.
     """
-    if len(bundle.robot.feet) != 2:
+    if len(bundle.parts.feet) != 2:
         raise ConfigError("balanced goals are for a robot with two feet")
     ranges = _ON_ONE_FOOT if rng.random() < _ONE_LEG_SHARE else _ON_TWO_FEET
     for _ in range(_TRIES):

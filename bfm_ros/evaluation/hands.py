@@ -38,7 +38,7 @@ _TRIES = 1000  # for each goal
 
 def score_hands(engine: Inference, count: int, seed: int, **options: Any) -> dict[str, Any]:
     """The errors at `count` random poses in odom, on a streamed circle, and after pushes. A fall is an infinite one."""
-    if "left_palm" not in engine.bundle.kinematics.points or "right_palm" not in engine.bundle.kinematics.points:
+    if not {"left_palm", "right_palm"} <= engine.bundle.parts.palms.keys():
         raise PromptError("this model names no links as left_hand and right_hand")
     goals = islice(reachable_goals(engine, np.random.default_rng(seed)), count)
     errors = np.array([_reach(engine, _session(engine, index, options), *goal) for index, goal in enumerate(goals)])
@@ -109,7 +109,7 @@ def reachable_goals(engine: Inference, rng: np.random.Generator) -> Iterator[tup
     arms = [joint for joint in kinematics.upper_body if joint not in kinematics.waist]
     while True:
         for side in SIDES:
-            links = kinematics.chain(kinematics.points[f"{side}_palm"].link)
+            links = kinematics.chain(kinematics.link_names.index(bundle.parts.palms[f"{side}_palm"].link))
             arm = [joint for joint in arms if kinematics.model.jnt_bodyid[joint + 1] - 1 in links]
             for height in rng.uniform(heights.min(), heights.max(), _TRIES):
                 state = bundle.buffer[stances[[np.abs(heights - height).argmin()]]]

@@ -1,22 +1,15 @@
 """The G1's motors on each hardware type with 29 free joints, as the URDFs in Unitree's `unitree_ros` give them."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
+from bfm_ros.robot.spec import Motor
 
-class Motor(NamedTuple):
-    """One joint's drive, as the joint feels it."""
-
-    effort_limit: float  # N m
-    max_speed: float  # rad/s
-    armature: float  # kg m^2
-
-
-_HIP = Motor(88.0, 32.0, 0.01017752)
-_KNEE = Motor(139.0, 20.0, 0.025101925)
-_LINKAGE = Motor(35.0, 30.0, 0.00721945)  # two motors share each ankle, and the waist's roll and pitch
-_ARM = Motor(25.0, 37.0, 0.003609725)
-_WRIST = Motor(5.0, 22.0, 0.00425)
-_STRONG_WRIST = Motor(13.4, 27.0, 0.00425)
+_HIP = Motor(effort_limit=88.0, max_speed=32.0, armature=0.01017752)
+_KNEE = Motor(effort_limit=139.0, max_speed=20.0, armature=0.025101925)
+_LINKAGE = Motor(effort_limit=35.0, max_speed=30.0, armature=0.00721945)  # two motors share each ankle, and the waist
+_ARM = Motor(effort_limit=25.0, max_speed=37.0, armature=0.003609725)
+_WRIST = Motor(effort_limit=5.0, max_speed=22.0, armature=0.00425)
+_STRONG_WRIST = Motor(effort_limit=13.4, max_speed=27.0, armature=0.00425)
 
 _TYPE_5 = {
     "hip_pitch": _HIP,
@@ -56,3 +49,10 @@ def joint_kind(name: str) -> str:
 def motor(hardware_type: int, joint: str) -> Motor:
     """The motor of the named joint on one of `HARDWARE_TYPES`."""
     return _MOTORS[hardware_type][joint_kind(joint)]
+
+
+def motors_by_type(joints: Sequence[str]) -> dict[int, dict[str, Motor]]:
+    """`RobotSpec.motors` for these joints; empty unless they are all a G1's."""
+    if not all(joint_kind(joint) in _TYPE_5 for joint in joints):
+        return {}
+    return {code: {joint: motor(code, joint) for joint in joints} for code in HARDWARE_TYPES}

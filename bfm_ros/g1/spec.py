@@ -1,12 +1,12 @@
-"""The Unitree G1 as the default model sees it: gains, default pose and guards."""
+"""The Unitree G1 as the default model sees it: gains, default pose, parts and guards."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 import mujoco
 
-from bfm_ros.g1.motors import HARDWARE_TYPES, joint_kind, motor
-from bfm_ros.robot.spec import Guards, Joint, RobotSpec
+from bfm_ros.g1.motors import HARDWARE_TYPES, joint_kind, motor, motors_by_type
+from bfm_ros.robot.spec import Guards, Joint, Palm, Parts, Point, RobotSpec
 
 MJCF = Path(__file__).with_name("g1.xml")
 CONTROL_RATE = 50.0  # Hz
@@ -70,8 +70,27 @@ def _joint(model: mujoco.MjModel, index: int) -> Joint:
     )
 
 
+def _parts(model: mujoco.MjModel, names: list[str]) -> Parts:
+    def limbs(joints: slice) -> list[list[str]]:
+        return [[name for name in names[joints] if name.startswith(side)] for side in ("left", "right")]
+
+    def palm(link: str, inward: float) -> Palm:
+        return Palm(link=link, offset=model.body(link).ipos, facing=(0, inward, 0), pointing=(1, 0, 0))
+
+    return Parts(
+        size=0.78,
+        legs=limbs(LEGS),
+        arms=limbs(ARMS),
+        waist=names[LEGS.stop : ARMS.start],
+        feet={"left_foot": Point(link="left_ankle_roll_link"), "right_foot": Point(link="right_ankle_roll_link")},
+        palms={"left_palm": palm("left_wrist_yaw_link", -1), "right_palm": palm("right_wrist_yaw_link", 1)},
+        head=Point(link="torso_link", offset=(0.008, 0, 0.41)),
+    )
+
+
 def _robot() -> RobotSpec:
     model = mujoco.MjModel.from_xml_path(str(MJCF))
+    names = [model.joint(index).name for index in range(1, model.njnt)]
     return RobotSpec(
         name="Unitree G1 (29 joints)",
         mjcf="robot.xml",
@@ -93,6 +112,8 @@ def _robot() -> RobotSpec:
         },
         hardware_types=HARDWARE_TYPES,
         guards=Guards(max_tilt=1.0, fall_height=0.3),
+        parts=_parts(model, names),
+        motors=motors_by_type(names),
     )
 
 

@@ -237,6 +237,8 @@ def import_bfm_zero(
             tasks=bfm_zero_tasks(),
             memory_size=WIDTHS["last_action"] + WIDTHS["history_actor"],
             tracking_window=model.config.seq_length,
+            abilities={"follow_clips": True},
+            inference={"proposals": False},
             provenance={
                 "made_by": "bfm import bfm-zero",
                 "source": source,

@@ -17,7 +17,7 @@ from bfm_ros.evaluation.scoring import Suite
 from bfm_ros.importers.exploration import explore
 from bfm_ros.importers.graphs import as_tuple, export_graph
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.model.manifest import BUFFER, SUITE, NamedTask
+from bfm_ros.model.manifest import BUFFER, SUITE, Abilities, InferenceDefaults, IntentIndices, NamedTask
 from bfm_ros.model.writer import seal, staged
 from bfm_ros.prompts.language import Language
 from bfm_ros.robot.kinematics import FIELDS, Kinematics
@@ -47,6 +47,10 @@ def export_bundle(
     z_norm: float | None = None,
     sparse_lambda: float = SPARSE_LAMBDA,
     tracking_window: int | None = None,
+    abilities: Abilities | Mapping[str, bool] | None = None,
+    inference: InferenceDefaults | Mapping[str, Any] | None = None,
+    intent: IntentIndices | Mapping[str, int] | None = None,
+    floor: Array | None = None,
     suite: Suite | None = None,
     provenance: Mapping[str, Any] | None = None,
     progress: Callable[[float], None] = lambda done: None,
@@ -59,6 +63,10 @@ def export_bundle(
 
     `buffer` is the states over which tasks are inferred, or how many to collect by running the actor in MuJoCo;
     `progress` then gets the part that is done. The `stand` vector is the features of the default pose at rest.
+
+    `abilities`, `inference` and `intent` are the manifest's. Without `abilities`, a model claims only to keep to its
+    feet, and that only if its tilt is guarded. `floor` (states,) marks the states of `buffer` that need `allow_floor`.
+    Raises `BundleError` if any of it does not fit the rest.
     """
     out = Path(out).expanduser()
     try:
@@ -80,20 +88,23 @@ def export_bundle(
                 "memory_size": memory_size,
                 "sparse_lambda": sparse_lambda,
                 "tracking_window": tracking_window,
+                "abilities": {"keep_to_feet": spec.guards.max_tilt is not None} if abilities is None else abilities,
+                "inference": inference or {},
+                "intent": intent,
                 "robot": spec,
                 "graphs": {role: f"{role}.onnx" for role in probes},
                 "tasks": _named_tasks(tasks or {}),
                 "stand": stand.tolist(),
             }
 
-            def seal_with(states: States) -> Bundle:
-                _save_buffer(states, len(spec.joints), folder / BUFFER)
+            def seal_with(states: States, floor: Array | None = None) -> Bundle:
+                _save_buffer(states, floor, len(spec.joints), folder / BUFFER)
                 seal(folder, probes, **manifest)
                 return Bundle(folder)
 
             if not isinstance(buffer, States):  # running the actor takes a whole bundle, so one state stands in
                 buffer = explore(seal_with(standing), buffer, progress)
-            bundle = seal_with(buffer)
+            bundle = seal_with(buffer, floor)
             for role in probes:
                 bundle.graph(role, "cpu")  # which checks its probes
             _check_tasks(bundle, standing)
@@ -167,7 +178,7 @@ def _check_tasks(bundle: Bundle, state: States) -> None:
             raise BundleError(f"in the task '{name}': {error}") from error
 
 
-def _save_buffer(states: States, joints: int, path: Path) -> None:
+def _save_buffer(states: States, floor: Array | None, joints: int, path: Path) -> None:
     arrays: dict[str, Any] = {}
     for name, width in {"qpos": 7 + joints, "qvel": 6 + joints, "ctrl": joints}.items():
         if getattr(states, name) is None:
@@ -179,4 +190,8 @@ def _save_buffer(states: States, joints: int, path: Path) -> None:
             raise BundleError(f"the buffer's {name} has values that are not finite")
     if not states.base_quat.any(1).all():
         raise BundleError("the buffer's qpos has rows with a quaternion of zeros")
+    if floor is not None:
+        arrays["floor"] = np.asarray(floor, bool)
+        if arrays["floor"].shape != (len(states),) or arrays["floor"].all():
+            raise BundleError(f"floor must have a value for each of {len(states)} states, and some must be false")
     np.savez(path, **arrays)

@@ -132,6 +132,8 @@ def import_metamotivo(source: str, out: Path, states: int, mjcf: Path | None = N
         license=LICENSE,
         tasks=humenv_tasks(),
         tracking_window=model.config.seq_length,
+        abilities={"follow_clips": True},
+        inference={"proposals": False},
         suite=humenv_suite(),
         provenance={"made_by": "bfm import metamotivo", "source": source, "config": model.config.model_dump()},
     )

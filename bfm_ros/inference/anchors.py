@@ -6,7 +6,6 @@ from scipy.special import softmax
 from bfm_ros.arrays import Array
 from bfm_ros.inference.features import Features
 
-RIDGE = 1e-6  # of the features' mean square, so that rank-deficient features have an answer
 TEMPERATURE = 10.0
 TOP_FRACTION = 0.05
 
@@ -15,7 +14,9 @@ def ols(features: Features, reward: Array) -> Array:
     """Least squares on phi z = r."""
     values = features.eigenvalues
     vectors = features.eigenvectors
-    return vectors @ (vectors.T @ features.weighted_sum(reward / len(reward)) / (values + RIDGE * values.mean()))
+    return vectors @ (
+        vectors.T @ features.weighted_sum(reward / len(reward)) / (values + features.ridge * values.mean())
+    )
 
 
 def wr(features: Features, reward: Array) -> Array:

@@ -62,14 +62,15 @@ class Inference:
         self.bundle = bundle
         self.device = device
         self.allow_floor = allow_floor
-        # A model without a tilt guard crawls and rolls as it likes. Its first candidate is inferred as its authors do.
-        self.tumbles = bundle.robot.guards.max_tilt is None
-        self.methods = replace(Methods.choose(method, solver), sparse_weight=bundle.manifest.sparse_lambda)
+        defaults = bundle.manifest.inference
+        self.proposals = defaults.proposals
+        methods = Methods(defaults.reward_method, defaults.goal_method, sparse_weight=bundle.manifest.sparse_lambda)
+        self.methods = methods.choose(method, solver)
         self.language, self.utility_language = load_languages(bundle, tasks_file)
         self._encoder = Encoder(bundle, device)
         self._task_graph = TaskGraph(bundle, device, allow_floor)
         self.provider = self._encoder.provider
-        self.features = Features(self._encoder(bundle.buffer))
+        self.features = Features(self._encoder(bundle.buffer), defaults.ridge)
         if self.provider != CPU:  # two large products, which TensorRT would not speed up
             self.methods = replace(self.methods, objective=DeviceObjectives(self.features, "cuda"))
 
@@ -204,6 +205,8 @@ class Inference:
         """The task of standing with the upper body as the prompt asks. Its `pose` is what `solve` takes as `held`."""
         began = time.perf_counter()
         legs = self.bundle.kinematics.legs
+        if not self.bundle.kinematics.upper_body:
+            raise PromptError(f"a hold is for the upper body, and the robot '{self.bundle.robot.name}' has only legs")
         if isinstance(prompt, Goal):
             pose = prompt.state.joint_pos[0].copy()
             if moved := [joint for joint in legs if abs(pose[joint] - self._default[joint]) > _SAME_LEGS]:
@@ -272,7 +275,7 @@ class Inference:
     def _for_reward(self, reward: Reward, held: Array | None) -> Iterator[tuple[str, Array, States | None]]:
         methods = self.methods
         rest = self._default if held is None else held
-        as_published = self.tumbles and held is None and reward.values.any()
+        as_published = not self.proposals and held is None and reward.values.any()
         if as_published:
             yield methods.reward, infer_reward(self.features, reward.values, methods), None
         values = self.proposer.discounted(reward, rest)

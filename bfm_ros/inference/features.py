@@ -16,8 +16,9 @@ class Features:
     A vector with a value for each state, such as a reward, has the buffer's states first, and then any proposals.
     """
 
-    def __init__(self, phi: Array) -> None:
+    def __init__(self, phi: Array, ridge: float = 1e-6) -> None:
         self.phi = phi
+        self.ridge = ridge  # of least squares, as a part of the features' mean square
         self.mean = phi.mean(0, dtype=np.float64)
         blocks = (phi[start : start + _CHUNK].astype(np.float64) for start in range(0, len(phi), _CHUNK))
         self.moment: Array = np.sum([block.T @ block for block in blocks], 0) / len(phi)  # E[phi phi^T]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from bfm_ros.arrays import Array, unit
 from bfm_ros.errors import ConfigError, suggest
 from bfm_ros.inference import anchors, bls
 from bfm_ros.inference.features import Features
+from bfm_ros.model.manifest import GoalMethod, RewardMethod
 
 _ANCHORS = {"ols": anchors.ols, "wr": anchors.wr, "psi_g": anchors.psi_g, "b_r": anchors.b_r}
-REWARD_METHODS = (*_ANCHORS, "bls@ols", "bls@wr", "bls@psi_g")
-GOAL_METHODS = ("b_g", "bls@b_g")
+REWARD_METHODS: tuple[str, ...] = get_args(RewardMethod)
+GOAL_METHODS: tuple[str, ...] = get_args(GoalMethod)
 SOLVERS: dict[str, bls.Solver] = {"fast": bls.solve_fast, "reference": bls.solve_reference}
 GOAL_NEIGHBOURS = 100
 
@@ -29,17 +31,16 @@ class Methods:
     goal_weight: float = 20.0
     objective: Callable[[Features, Array, Array], bls.Objective] = bls.Objective
 
-    @classmethod
-    def choose(cls, method: str | None = None, solver: str = "fast") -> "Methods":
-        """`method` for its own kind of prompt, and the default for the other kind."""
-        method = (method or cls.reward).strip().lower()
+    def choose(self, method: str | None = None, solver: str = "fast") -> "Methods":
+        """`method` for its own kind of prompt, and the same as now for the other kind."""
+        method = (method or self.reward).strip().lower()
         solver = solver.lower()
         valid = REWARD_METHODS + GOAL_METHODS
         if method not in valid:
             raise ConfigError(f"unknown method '{method}'. The methods are: {', '.join(valid)}")
         if solver not in SOLVERS:
             raise ConfigError(f"unknown solver '{solver}'. {suggest(solver, SOLVERS)}")
-        return cls(goal=method, solver=solver) if method in GOAL_METHODS else cls(reward=method, solver=solver)
+        return replace(self, solver=solver, **{"goal" if method in GOAL_METHODS else "reward": method})
 
 
 def infer_reward(features: Features, reward: Array, methods: Methods) -> Array:

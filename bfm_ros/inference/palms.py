@@ -28,8 +28,10 @@ class PalmTargets:
 
     def __init__(self, kinematics: Kinematics, palms: Mapping[str, Palm]) -> None:
         self._palms = palms
-        self._points = {name: point for name, point in kinematics.points.items() if point.facing is not None}
+        self._points = kinematics.parts.palms
         for name, palm in palms.items():
+            if not self._points:
+                raise PromptError(f"the robot '{kinematics.robot.name}' has no hands")
             if name not in self._points:
                 raise PromptError(f"the robot has no palm '{name:.80}'. {suggest(name[:80], self._points)}")
             if not all(np.isfinite(part).all() for part in (palm.position, palm.rotation) if part is not None):

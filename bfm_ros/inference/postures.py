@@ -67,13 +67,15 @@ class Postures:
 
         lying = floor | (np.abs(quantities["base.pitch"]) > _LYING)
         lifted = np.zeros(len(floor), int)
-        for bit, foot in enumerate(kinematics.robot.feet):
+        for bit, foot in enumerate(kinematics.parts.feet):
             lifted += 2**bit * (quantities[f"{foot}.contact"] == 0)
         on_both_feet = ~lying & (lifted == 0) & ~self.moving
         self.fees = np.where(floor, FLOOR_FEE, UNSTEADY_FEE * ~on_both_feet)  # of each buffer state
 
         self.standing = self._standing(np.flatnonzero(on_both_feet), quantities)
-        bins = np.round([quantities["base.pitch"] / _PITCH_BIN, quantities["base.z"] / _HEIGHT_BIN])
+        bins = np.round(
+            [quantities["base.pitch"] / _PITCH_BIN, quantities["base.z"] / (_HEIGHT_BIN * kinematics.parts.scale)]
+        )
         keys = np.column_stack([lying, floor, lifted * ~lying, *(bins * lying)])
         self.others = [self._posture(rows) for rows in _largest_groups(keys, ~on_both_feet & ~self.moving)]
 
@@ -127,9 +129,7 @@ class Postures:
 
 def lower_body(kinematics: Kinematics, states: States) -> Array:
     """(states, 2 + legs): the roll and pitch that `Kinematics.attitude` takes, and the legs' angles, in rad."""
-    robot = kinematics.robot
-    axes = (robot.heading_axis, np.cross(robot.up_axis, robot.heading_axis), robot.up_axis)
-    forward, left, up = (states.to_world(axis)[:, 2] for axis in axes)
+    forward, left, up = (states.to_world(axis)[:, 2] for axis in kinematics.robot.base_axes)
     attitude = [np.arcsin(left.clip(-1, 1)), np.arctan2(-forward, up)]
     return np.column_stack([*attitude, states.joint_pos[:, kinematics.legs]]).astype(float)
 

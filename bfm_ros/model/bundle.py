@@ -12,12 +12,15 @@ import pydantic
 from bfm_ros.arrays import Array, unit
 from bfm_ros.errors import BundleError, ConfigError, PromptError, explain
 from bfm_ros.files import read_json, share_dir
+from bfm_ros.model import migration
 from bfm_ros.model.graph import Graph
-from bfm_ros.model.manifest import BUFFER, FORMAT_VERSIONS, Gdsf, Manifest
+from bfm_ros.model.manifest import BUFFER, MANIFEST, Gdsf, Manifest
 from bfm_ros.model.probes import open_graph
 from bfm_ros.model.providers import Device
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.state import States
+
+DEFAULT_MODEL = "g1"
 
 
 def file_hash(path: Path) -> str:
@@ -26,11 +29,19 @@ def file_hash(path: Path) -> str:
 
 
 class Bundle:
-    """A model whose files match its manifest. Without a `path`, the G1 model that ships with the package."""
+    """A model whose files match its manifest.
+
+    Args:
+        path: its folder or, where no such folder exists, the name of a model that ships with the package. By default
+            it is `g1`.
+
+    Raises:
+        BundleError: if there is no such model, or it is damaged.
+    """
 
     def __init__(self, path: str | Path | None = None) -> None:
-        self.path = Path(path).expanduser() if path else share_dir() / "models" / "g1"
-        self.manifest = _read_manifest(self.path / "manifest.json")
+        self.path = _locate(path)
+        self.manifest = _read_manifest(self.path / MANIFEST)
         for name, expected in self.manifest.files.items():
             if not (self.path / name).is_file():
                 raise BundleError(f"{self.path / name} is missing")
@@ -39,12 +50,13 @@ class Bundle:
         self.robot = self.manifest.robot
         self.mjcf = self.path / self.robot.mjcf
         self.kinematics = Kinematics(self.robot, self.mjcf)
+        self.parts = self.kinematics.parts
         self._graphs: dict[tuple[str, Device], Graph] = {}  # by role and device
 
     @cached_property
     def model_id(self) -> str:
-        """Changes with the manifest, and so with any file."""
-        return hashlib.sha256(self.manifest.model_dump_json(exclude_unset=True).encode()).hexdigest()[:16]
+        """Changes with any file, and with the manifest's gains, guards and tasks."""
+        return migration.model_id(self.manifest)
 
     @cached_property
     def buffer(self) -> States:
@@ -56,13 +68,12 @@ class Bundle:
 
     @cached_property
     def floor(self) -> Array:
-        """For each state of the buffer, whether it needs `allow_floor`. In format 1, none does."""
-        if not self.manifest.whole_body:
-            return np.zeros(self.buffer_size, bool)
+        """For each state of the buffer, whether it needs `allow_floor`. None does unless the buffer says so."""
         with np.load(self.path / BUFFER) as arrays:
-            if "floor" not in arrays or arrays["floor"].shape != (self.buffer_size,):
-                raise BundleError(f"{self.path / BUFFER} needs the array floor, with a value for each state")
-            return arrays["floor"].astype(bool)
+            floor = arrays["floor"].astype(bool) if "floor" in arrays else np.zeros(self.buffer_size, bool)
+        if floor.shape != (self.buffer_size,):
+            raise BundleError(f"the array floor of {self.path / BUFFER} must have a value for each state")
+        return floor
 
     @cached_property
     def buffer_size(self) -> int:
@@ -101,7 +112,7 @@ class Bundle:
         return {
             "model_id": self.model_id,
             **self.manifest.model_dump(mode="json", exclude={"robot", "graphs", "stand", "files"}),
-            **self.robot.model_dump(mode="json", include={"hardware_types", "guards", "link_aliases"}),
+            **self.robot.model_dump(mode="json", include={"hardware_types", "guards", "link_aliases", "parts"}),
             "robot": self.robot.name,
             "buffer_size": self.buffer_size,
             "joints": self.robot.joint_names,
@@ -110,16 +121,27 @@ class Bundle:
         }
 
 
+def shipped_models() -> list[str]:
+    """The names that `Bundle` takes in place of a folder."""
+    return sorted(path.parent.name for path in (share_dir() / "models").glob(f"*/{MANIFEST}"))
+
+
+def _locate(model: str | Path | None) -> Path:
+    if model and (folder := Path(model).expanduser()).exists():
+        return folder
+    name = str(model or DEFAULT_MODEL)
+    if name not in shipped_models():
+        shipped = ", ".join(shipped_models())
+        raise BundleError(f"not a model bundle: there is no folder {name}, and the shipped models are {shipped}")
+    return share_dir() / "models" / name
+
+
 def _read_manifest(path: Path) -> Manifest:
     try:
         content = read_json(path, dict[str, Any])
     except ConfigError as error:
         raise BundleError(f"not a model bundle: {error}") from error
-    newest = FORMAT_VERSIONS[-1]
-    version = content.get("format_version", newest)  # the schema reports a missing one
-    if version not in FORMAT_VERSIONS:
-        raise BundleError(f"{path} has format_version {version!r}, and this release reads up to {newest}; upgrade it")
     try:
-        return Manifest.model_validate(content)
+        return Manifest.model_validate(migration.migrate(content, path.parent))
     except pydantic.ValidationError as error:
         raise BundleError(f"{path}: {explain(error)}") from error

@@ -1,19 +1,22 @@
 """The schema of a bundle's `manifest.json`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from bfm_ros.robot.spec import Record, RobotSpec
 
-FORMAT_VERSIONS = (1, 2)  # format 2 is format 1 with `whole_body`
+FORMAT_VERSION = 3  # `migration.py` opens the older ones
 
+MANIFEST = "manifest.json"
 BUFFER = "buffer.npz"
 PROBES = "probes.npz"
 OUTCOMES = "outcomes.npy"
 SUITE = "suite.json"
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # inside the bundle's own folder
+RewardMethod = Literal["ols", "wr", "psi_g", "b_r", "bls@ols", "bls@wr", "bls@psi_g"]
+GoalMethod = Literal["b_g", "bls@b_g"]
 
 
 class NamedTask(Record):
@@ -33,9 +36,9 @@ class Graphs(Record):
 
     encoder: FileName  # state fields -> features
     policy: FileName  # state fields, context, memory -> targets, next_memory
-    task: FileName | None = None  # z, allow_floor (format 2) -> context; without this graph the context is z
+    task: FileName | None = None  # z, and perhaps allow_floor -> context; without this graph the context is z
     outcome: FileName | None = None  # state fields, memory -> mean, std
-    outcome_policy: FileName | None = None  # as the policy, with an outcome as the context, and held (format 2)
+    outcome_policy: FileName | None = None  # as the policy, with an outcome as the context, and perhaps held
     reach: FileName | None = None  # state fields, memory, outcomes (batch, n, outcome) -> mean, std
 
 
@@ -51,8 +54,25 @@ class Gdsf(Record):
     utilities: dict[str, NamedTask]
 
 
-class WholeBody(Record):
-    """Where a policy that uses the floor says what it is doing. Each is an index into its memory."""
+class Abilities(Record):
+    """What a model can do beyond rewards and goals. It takes utilities if it has `gdsf`, and see `IntentIndices`."""
+
+    get_up: bool = False  # after a fall
+    follow_clips: bool = False  # motions of the whole body, with the base's
+    keep_to_feet: bool = False  # without `allow_floor` it stays off the floor, and neither runs nor jumps
+
+
+class InferenceDefaults(Record):
+    """How to infer for this model, unless the user says otherwise."""
+
+    reward_method: RewardMethod = "bls@wr"
+    goal_method: GoalMethod = "bls@b_g"
+    proposals: bool = True  # whether states are proposed beside the buffer's; else a method runs as its paper has it
+    ridge: PositiveFloat = 1e-6  # of least squares, as a part of the features' mean square
+
+
+class IntentIndices(Record):
+    """Where a policy tells the posture that it intends. Each is an index into its memory."""
 
     pitch: NonNegativeInt  # rad; the base's pitch that it intends now, positive forward
     drop: NonNegativeInt  # m; how far below the standing height it intends the base
@@ -63,7 +83,7 @@ class WholeBody(Record):
 class Manifest(Record):
     """All of a bundle that is neither a graph nor an array."""
 
-    format_version: int
+    format_version: Literal[3]
     name: str
     license: str
     provenance: dict[str, Any]  # how the model was made
@@ -73,7 +93,9 @@ class Manifest(Record):
     memory_size: NonNegativeInt
     sparse_lambda: NonNegativeFloat  # BLS's trust weight for rewards that take two values
     tracking_window: PositiveInt | None = None  # control steps of a motion whose features are averaged
-    whole_body: WholeBody | None = None
+    abilities: Abilities = Abilities()
+    inference: InferenceDefaults = InferenceDefaults()
+    intent: IntentIndices | None = None
     robot: RobotSpec
     graphs: Graphs
     tasks: dict[str, NamedTask]
@@ -85,10 +107,10 @@ class Manifest(Record):
     def _consistent(self) -> "Manifest":
         if len(self.stand) != self.z_dim:
             raise ValueError(f"stand has {len(self.stand)} numbers, but z_dim is {self.z_dim}")
-        if (self.format_version == 2) != (self.whole_body is not None):
-            raise ValueError("format_version 2 needs whole_body, and format_version 1 cannot have it")
-        if self.whole_body and max(self.whole_body.model_dump().values()) >= self.memory_size:
-            raise ValueError(f"whole_body has an index past the memory_size of {self.memory_size}")
+        if not self.robot.parts:
+            raise ValueError("robot.parts is missing")
+        if self.intent and max(self.intent.model_dump().values()) >= self.memory_size:
+            raise ValueError(f"intent has an index past the memory_size of {self.memory_size}")
         needed = {self.robot.mjcf, BUFFER, PROBES, *self.graphs.model_dump(exclude_none=True).values()}
         if self.gdsf:
             if not (self.graphs.outcome and self.graphs.outcome_policy and self.graphs.reach):

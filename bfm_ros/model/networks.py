@@ -49,7 +49,7 @@ class Encoder(_StateGraph):
 class TaskGraph:
     """A task vector to the policy's `context` input: the work that need not be done on every tick.
 
-    Without `allow_floor`, a model of format 2 gives only contexts that stay off the floor, and neither run nor jump.
+    Without `allow_floor`, a graph that takes that input keeps its contexts from the floor, running and jumping.
     """
 
     def __init__(self, bundle: Bundle, device: Device, allow_floor: bool = True) -> None:
@@ -81,7 +81,7 @@ class Policy(_StateGraph):
         return outputs["targets"], outputs.get("next_memory", memory)
 
     def pursue(self, states: States, outcome: Array, held: Array, memory: Array) -> tuple[Array, Array]:
-        """The same for GDSF's `outcome` (robots, outcomes). Format 2 keeps the upper body of the contexts `held`."""
+        """The same for GDSF's `outcome` (robots, outcomes). It may keep the upper body of the contexts `held`."""
         if not self._outcome_policy:
             raise BundleError(f"the model '{self.bundle.manifest.name}' has no outcome policy")
         outputs = self._outcome_policy.run(states, context=outcome, held=held, memory=memory)

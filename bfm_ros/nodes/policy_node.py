@@ -57,7 +57,7 @@ class PolicyNode(BfmNode[PolicyParameters]):
             bundle.model_id,
             stand,
             outcome_count=len(manifest.gdsf.outcomes) if manifest.gdsf else 0,
-            allow_floor=settings.allow_floor or not manifest.whole_body,
+            allow_floor=settings.allow_floor or not bundle.floor.any(),
         )
         self._readings = Readings(
             bundle, settings.state_timeout, settings.imu_frame, self._policy.needs_odometry, self._state_publishers

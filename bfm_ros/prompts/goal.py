@@ -48,7 +48,7 @@ def goal_from_joints(names: Sequence[str], angles: Sequence[float], bundle: Bund
         warning=reach_warning(poses, robot, bundle.buffer),
         joint_names=robot.joint_names,
         named=np.array([name.lower() in given for name in robot.joint_names]),
-        upright=bundle.manifest.whole_body is None,
+        upright=not bundle.floor.any(),
     )
 
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Collection
-from functools import cached_property
 from pathlib import Path
 
 import mujoco
@@ -11,8 +10,9 @@ from numpy.typing import DTypeLike
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import BundleError
-from bfm_ros.robot.points import Frames, Spheres, named_points
-from bfm_ros.robot.spec import RobotSpec
+from bfm_ros.robot.guess import guess_parts
+from bfm_ros.robot.points import Frames, Spheres
+from bfm_ros.robot.spec import Point, RobotSpec
 from bfm_ros.robot.state import States, cross, multiply
 
 SENSED_FIELDS = ("joint_pos", "joint_vel", "base_quat", "base_ang_vel")  # from joint states and the IMU alone
@@ -33,7 +33,11 @@ def load_model(mjcf: Path) -> mujoco.MjModel:
 
 
 class Kinematics:
-    """One robot's geometry. Safe to share between threads."""
+    """One robot's geometry. Safe to share between threads.
+
+    `parts` are the robot's own or, for a description that is not yet in a bundle and declares none, a guess.
+    Raises `BundleError` if the MuJoCo model does not load, or lacks a joint or a link of the description.
+    """
 
     def __init__(self, robot: RobotSpec, mjcf: Path) -> None:
         self.robot = robot
@@ -42,57 +46,34 @@ class Kinematics:
         if joints != robot.joint_names or self.model.jnt_type[0] != mujoco.mjtJoint.mjJNT_FREE:
             raise BundleError(f"{mjcf.name} must have a free joint and then the manifest's joints, in that order")
         self.link_names: list[str] = [self.model.body(index).name for index in range(1, self.model.nbody)]
-        if unknown := {*robot.feet, *robot.link_aliases.values()} - {*self.link_names}:
-            raise BundleError(f"the manifest names links that {mjcf.name} lacks: {', '.join(sorted(unknown))}")
-        self.feet = [self.link_names.index(name) for name in robot.feet]
-        self._per_thread = threading.local()
+        self._require_links([*robot.feet, *robot.link_aliases.values()], mjcf)
+        self.parts = robot.parts or guess_parts(robot, self.model)
+        self._require_links([point.link for point in self.parts.points.values()], mjcf)
 
-        self._upright = np.empty(4)
-        axes = np.array([robot.heading_axis, np.cross(robot.up_axis, robot.heading_axis), robot.up_axis], float)
-        mujoco.mju_mat2Quat(self._upright, axes.ravel())
+        # The parts as indices, of joints and then of links.
+        self.arms = [self._indices(arm) for arm in self.parts.arms]
+        self.waist = self._indices(self.parts.waist)
+        self.legs = sorted(joint for leg in self.parts.legs for joint in self._indices(leg))
+        self.upper_body = [joint for joint in range(len(joints)) if joint not in self.legs]
+        self.feet = [self.link_names.index(foot.link) for foot in self.parts.feet.values()]
+        shoulders = {self.model.jnt_bodyid[arm[0] + 1] - 1 for arm in self.arms}
+        self.arm_links = [link for link in range(len(self.link_names)) if shoulders.intersection(self.chain(link))]
+
         self.spheres = Spheres(self.model)
         self.soles = Spheres(self.model, self.feet)
-        self.points = named_points(self.model, robot, self.frames(self._upright_state(np.zeros(len(joints)))))
+        self._per_thread = threading.local()
+        self._upright = np.empty(4)
+        mujoco.mju_mat2Quat(self._upright, robot.base_axes.ravel())
 
     def chain(self, link: int) -> list[int]:
         """`link` and each link from it to the base."""
         parent = self.model.body_parentid[link + 1] - 1
         return [link, *self.chain(parent)] if parent >= 0 else [link]
 
-    @cached_property
-    def legs(self) -> list[int]:
-        """The joints between the base and a foot."""
-        links = {link for foot in self.feet for link in self.chain(foot)}
-        return [joint for joint, body in enumerate(self.model.jnt_bodyid[1:]) if body - 1 in links]
-
-    @cached_property
-    def upper_body(self) -> list[int]:
-        """All the other joints."""
-        return [joint for joint in range(len(self.robot.joints)) if joint not in self.legs]
-
-    @cached_property
-    def waist(self) -> list[int]:
-        """The joints of the upper body that carry more than one limb."""
-        tips = set(range(len(self.link_names))) - set(self.model.body_parentid - 1)
-        carriers = [link for tip in tips for link in self.chain(tip)]
-        return [joint for joint in self.upper_body if carriers.count(self.model.jnt_bodyid[joint + 1] - 1) > 1]
-
-    @cached_property
-    def arms(self) -> list[list[int]]:
-        """The rest of the upper body's joints, by the limb that they move."""
-        limbs: dict[int, list[int]] = {}
-        joints = [joint for joint in self.upper_body if joint not in self.waist]
-        links = [self.model.jnt_bodyid[joint + 1] - 1 for joint in joints]
-        for joint, link in zip(joints, links, strict=True):
-            root = [other for other in self.chain(link) if other in links][-1]
-            limbs.setdefault(root, []).append(joint)
-        return list(limbs.values())
-
-    @cached_property
-    def arm_links(self) -> list[int]:
-        """The links that those joints move."""
-        roots = {self.model.jnt_bodyid[arm[0] + 1] - 1 for arm in self.arms}
-        return [link for link in range(len(self.link_names)) if roots.intersection(self.chain(link))]
+    def locate(self, point: Point, frames: Frames) -> tuple[Array, Array]:
+        """A point's position (states, 3) in m, and its link's rotation (states, 3, 3), in the world frame."""
+        link = self.link_names.index(point.link)
+        return frames.positions[:, link] + frames.rotations[:, link] @ point.offset, frames.rotations[:, link]
 
     def fields(self, states: States, names: Collection[str], dtype: DTypeLike = np.float32) -> dict[str, Array]:
         """The named `FIELDS` of `states`."""
@@ -143,6 +124,13 @@ class Kinematics:
         result.base_pos[:, 2:] -= lowest
         result.base_lin_vel[:] = -np.einsum("sp,spk->sk", weights / weights.sum(1, keepdims=True), velocities)
         return result
+
+    def _require_links(self, names: Collection[str], mjcf: Path) -> None:
+        if unknown := {*names} - {*self.link_names}:
+            raise BundleError(f"the manifest names links that {mjcf.name} lacks: {', '.join(sorted(unknown))}")
+
+    def _indices(self, joints: Collection[str]) -> list[int]:
+        return [self.robot.joint_names.index(name) for name in joints]
 
     def _upright_state(self, joint_pos: Array) -> States:
         qpos = np.concatenate([(0, 0, self.model.qpos0[2]), self._upright, joint_pos])

@@ -1,8 +1,7 @@
-"""Points that are fixed to a robot's links: the head, the palms, and the spheres that stand in for its shapes."""
+"""Points that are fixed to a robot's links, such as the spheres that stand in for its shapes."""
 
 import itertools
 import math
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import mujoco
@@ -10,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bfm_ros.arrays import Array
-from bfm_ros.robot.spec import RobotSpec
 
 _SPHERE_SPACING = 1.2  # radii between the spheres along a capsule
 
@@ -42,15 +40,6 @@ class Attached:
         return frames.positions[:, self.links] + self.directions(frames)
 
 
-class Point(NamedTuple):
-    """A named point. Its vectors are in the frame of its link, and only a palm has the last two."""
-
-    link: int
-    offset: Array  # m
-    facing: Array | None = None  # the unit normal, out of the palm
-    pointing: Array | None = None  # the unit vector along the fingers
-
-
 class Spheres(Attached):
     """The robot's collision shapes as spheres: a row of them for a capsule, and the corners of any other's box."""
 
@@ -67,32 +56,6 @@ class Spheres(Attached):
     def heights(self, frames: Frames) -> Array:
         """(states, spheres): how far each is above the floor, in m."""
         return self.positions(frames)[..., 2] - self.radii
-
-
-def named_points(model: mujoco.MjModel, robot: RobotSpec, zero_pose: Frames) -> Mapping[str, Point]:
-    """`head` if the robot has a `torso`, and a palm for each of `left_hand` and `right_hand`.
-
-    The head is the centre of the torso's highest collision shape. A palm is its hand's centre of mass. It faces the
-    body's midline when every joint is at 0, as in `zero_pose`, where the robot is upright and faces +x.
-    """
-    points = {}
-    if "torso" in robot.link_aliases:
-        torso = model.body(robot.link_aliases["torso"]).id
-        shapes = model.geom_pos[(model.geom_bodyid == torso) & (model.geom_contype > 0)]
-        if len(shapes):
-            up = zero_pose.rotations[0, torso - 1, 2]
-            points["head"] = Point(torso - 1, shapes[np.argmax(shapes @ up)])
-    for side, inward in (("left", -1.0), ("right", 1.0)):
-        if f"{side}_hand" in robot.link_aliases:
-            hand = model.body(robot.link_aliases[f"{side}_hand"])
-            facing = _nearest_axis(inward * zero_pose.rotations[0, hand.id - 1, 1])
-            pointing = _nearest_axis(hand.ipos * (facing == 0))
-            points[f"{side}_palm"] = Point(hand.id - 1, hand.ipos.copy(), facing, pointing)
-    return points
-
-
-def _nearest_axis(vector: Array) -> Array:
-    return np.sign(vector) * (np.arange(3) == np.abs(vector).argmax())
 
 
 def _spheres_of(model: mujoco.MjModel, geom: int) -> list[tuple[Array, float]]:

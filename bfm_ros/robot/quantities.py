@@ -10,18 +10,19 @@ import numpy as np
 from bfm_ros.arrays import Array
 from bfm_ros.robot.kinematics import INSTANT, Kinematics
 from bfm_ros.robot.points import Attached, Frames
+from bfm_ros.robot.spec import Palm
 from bfm_ros.robot.state import States, cross, rotate
 
 DESCRIPTIONS = {
-    "base.vx, .vy, .vz": "The pelvis's velocity forward, left and up (m/s).",
+    "base.vx, .vy, .vz": "The base's velocity forward, left and up (m/s).",
     "base.wz": "Its rate of turning left (rad/s).",
     "base.z": "Its height above the floor (m).",
     "base.roll, .pitch": "Its tilt to the right and forward (rad). Lying on the front is a pitch of 1.57.",
-    "<link>.x, .y, .z": "A link, `head` or a palm: ahead of the pelvis, to its left, and above the floor (m).",
+    "<link>.x, .y, .z": "A link, `head` or a palm: ahead of the base, to its left, and above the floor (m).",
     "<link>.vx, .vy, .vz": "Its velocity over the floor: forward, left and up (m/s).",
-    "<palm>.nx, .ny, .nz": "The unit vector that `left_palm` or `right_palm` faces along: nz is 1 for palm up.",
+    "<palm>.nx, .ny, .nz": "The unit vector that a palm faces along: nz is 1 for palm up.",
     "<palm>.fx, .fy, .fz": "The unit vector that its fingers point along.",
-    "<foot>.contact": "1 while `left_foot` or `right_foot` is within 1 cm of the floor, and else 0.",
+    "<foot>.contact": "1 while a foot is within 1 cm of the floor, and else 0.",
     "<joint>.pos, .vel": "A joint's angle (rad) and speed (rad/s).",
 }
 
@@ -187,14 +188,16 @@ class _Vocabulary:
         links = {name: name for name in kinematics.link_names} | robot.link_aliases
         self._links = {name: kinematics.link_names.index(link) for name, link in links.items()}
         taken = {name.lower() for name in links}
-        points = {name: point for name, point in kinematics.points.items() if name not in taken}
-        palms = {name: point for name, point in points.items() if point.facing is not None}
+        points = {name: point for name, point in kinematics.parts.points.items() if name.lower() not in taken}
+        palms = {name: point for name, point in points.items() if isinstance(point, Palm)}
 
-        self.base_axes = (robot.heading_axis, np.cross(robot.up_axis, robot.heading_axis), robot.up_axis)
+        self.base_axes = robot.base_axes
         self.place_count = link_count + len(points)
-        self._points = Attached(link_count, [p.link for p in points.values()], [p.offset for p in points.values()])
+        offsets = [point.offset for point in points.values()]
+        self._points = Attached(link_count, [self._links[point.link] for point in points.values()], offsets)
         palm_axes = np.array([(palm.facing, palm.pointing) for palm in palms.values()])
-        self.directions = Attached(link_count, np.repeat([palm.link for palm in palms.values()], 2), palm_axes)
+        palm_links = [self._links[palm.link] for palm in palms.values()]
+        self.directions = Attached(link_count, np.repeat(palm_links, 2), palm_axes)
         self.foot_of_sole = kinematics.soles.links[:, None] == np.array(kinematics.feet)
 
         self.readers: dict[str, Reader] = {
@@ -213,7 +216,8 @@ class _Vocabulary:
         for index, name in enumerate(palms):
             self._add_vector(f"{name}.n", lambda q: q._geometry.directions, 2 * index)
             self._add_vector(f"{name}.f", lambda q: q._geometry.directions, 2 * index + 1)
-        for name, link in self._links.items():
+        feet = {name: self._links[foot.link] for name, foot in kinematics.parts.feet.items()}
+        for name, link in (self._links | feet).items():
             if link in kinematics.feet:
                 self._add(f"{name}.contact", lambda q: q._geometry.contacts, kinematics.feet.index(link))
         if robot.extended_quantities:

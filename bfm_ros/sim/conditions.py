@@ -9,7 +9,6 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import ConfigError
-from bfm_ros.g1.motors import HARDWARE_TYPES, motor
 from bfm_ros.robot.spec import RobotSpec
 from bfm_ros.robot.state import States, multiply
 
@@ -38,7 +37,7 @@ class Conditions:
     payload: float = 0.0  # kg, shared between the hands
     slope: float = 0.0  # degrees by which the floor rises along x
     friction: float | None = None  # the sliding coefficient of every contact
-    hardware_type: int | None = None  # the G1 whose motors to simulate
+    hardware_type: int | None = None  # the machine whose motors to simulate, of those that the bundle declares
     imu_bias: float = 0.0  # degrees by which the IMU is tilted
 
     def __post_init__(self) -> None:
@@ -46,12 +45,9 @@ class Conditions:
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise ConfigError(f"the {name} must be {low:g} to {high:g}{unit}, and is {value:g}")
-        if self.hardware_type not in (None, *HARDWARE_TYPES):
-            known = ", ".join(map(str, HARDWARE_TYPES))
-            raise ConfigError(f"the hardware type must be one of {known}, and is {self.hardware_type}")
 
     def shape(self, scene: mujoco.MjSpec, robot: RobotSpec) -> None:
-        """Changes a scene that `build_scene` made."""
+        """Changes a scene that `build_scene` made. Raises `ConfigError` for hands or motors that the robot lacks."""
         if self.slope:
             angle = math.radians(self.slope)
             scene.option.gravity = -np.linalg.norm(scene.option.gravity) * np.array([np.sin(angle), 0, np.cos(angle)])
@@ -94,23 +90,22 @@ def _rotation(axes: Array, degrees: float) -> Array:
 
 
 def _add_payload(scene: mujoco.MjSpec, robot: RobotSpec, mass: float) -> None:
-    names = [robot.link_aliases.get(alias, alias) for alias in ("left_hand", "right_hand")]
-    if missing := [name for name in names if scene.body(name) is None]:
-        raise ConfigError(f"a payload goes in the hands, and the MuJoCo model has no link {missing[0]}")
-    model = scene.compile()
-    share = mass / len(names)
-    for name in names:
-        load = scene.body(name).add_body(pos=model.body(name).ipos, explicitinertial=True, mass=share)
+    palms = list(robot.parts.palms.values()) if robot.parts else []
+    if not palms:
+        raise ConfigError(f"a payload goes in the hands, and the robot '{robot.name}' has none")
+    for palm in palms:
+        if scene.body(palm.link) is None:
+            raise ConfigError(f"a payload goes in the hands, and the MuJoCo model has no link {palm.link}")
+        load = scene.body(palm.link).add_body(pos=palm.offset, explicitinertial=True, mass=mass / len(palms))
         load.ipos = (0, 0, 0)
-        load.inertia = np.full(3, 0.4 * share * _PAYLOAD_RADIUS**2)
+        load.inertia = np.full(3, 0.4 * load.mass * _PAYLOAD_RADIUS**2)
 
 
 def _fit_motors(scene: mujoco.MjSpec, robot: RobotSpec, hardware_type: int) -> None:
-    for name in robot.joint_names:
-        try:
-            drive = motor(hardware_type, name)
-        except KeyError:
-            raise ConfigError(f"hardware types are a G1's, and it has no joint {name}") from None
-        scene.joint(name).armature = drive.armature
+    if hardware_type not in robot.motors:
+        known = ", ".join(map(str, robot.motors)) or "none"
+        raise ConfigError(f"the robot '{robot.name}' has no hardware type {hardware_type}; it declares {known}")
+    for name, motor in robot.motors[hardware_type].items():
+        scene.joint(name).armature = motor.armature
         scene.joint(name).actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
-        scene.actuator(name).forcerange = (-drive.effort_limit, drive.effort_limit)
+        scene.actuator(name).forcerange = (-motor.effort_limit, motor.effort_limit)

@@ -97,7 +97,9 @@ class Rehearsal:
             return self.choose(prompt, None, held, cancelled, thorough)
 
         safe = [one for one in tried if one.safe]
-        if self._engine.tumbles:  # its own vector gives way only to one that does the job, and else gets a warning
+        if (
+            not self._engine.proposals
+        ):  # its own vector gives way only to one that does the job, and else gets a warning
             safe = [one for one in safe if one.score >= PARTLY_REACHABLE] or [one for one in tried if one.verdict][:1]
         if not safe:
             raise PromptError(self._refusal(prompt, tried))
@@ -172,7 +174,7 @@ class Rehearsal:
 
     def _is_hopeless(self, prompt: Reward | Goal, states: States) -> bool:
         """A reward that is met only now and then, such as a jump's, is not. A goal is always worth nearing."""
-        if isinstance(prompt, Goal) or self._engine.tumbles:
+        if isinstance(prompt, Goal) or not self._engine.proposals:
             return False
         earned = prompt(Quantities(self._engine.bundle.kinematics, states))
         return bool(earned.mean() < OUT_OF_REACH and earned.max() < PARTLY_REACHABLE)

@@ -1,5 +1,6 @@
 """Turns a robot's MJCF into a world that can be simulated: servos, a floor and the bundle's time step."""
 
+import math
 from pathlib import Path
 
 import mujoco
@@ -64,6 +65,7 @@ def _add_floor(scene: mujoco.MjSpec) -> None:
     material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = "bfm_floor"
     floor = scene.worldbody.add_geom(name="floor", type=mujoco.mjtGeom.mjGEOM_PLANE, size=(0, 0, 1))
     floor.material = "bfm_floor"
-    # It inherits the model's defaults, which may turn collisions off.
+    # It inherits the model's defaults, which may be a limb's shape, or turn collisions off.
+    floor.fromto[0] = math.nan  # MuJoCo's mark for none
     floor.contype |= 1
     floor.conaffinity |= 1

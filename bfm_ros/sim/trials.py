@@ -106,7 +106,7 @@ class Trials:
         """Each robot's latest states, the seconds that it took, and whether all have come to rest."""
         recent: deque[States] = deque(maxlen=self._ticks(_GLIMPSE))
         arrival = np.zeros(len(contexts))  # s
-        least = SIGNALLED_SETTLE if self._bundle.manifest.whole_body else SETTLE
+        least = SIGNALLED_SETTLE if self._bundle.manifest.intent else SETTLE
         at_rest = False
         for tick in range(1, self._ticks(MAX_SETTLE)):
             now = tick / self._rate

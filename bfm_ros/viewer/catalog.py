@@ -38,7 +38,7 @@ def _reference(bundle: Bundle, languages: Languages) -> list[dict[str, Any]]:
     kinds = [(kind.example, kind.summary) for kind in KINDS if bundle.manifest.gdsf or kind is not UtilityPrompt]
     operators = ("+ - * / ** < > <= >=", "Multiply the things that you want at once. A comparison is 1 or 0.")
     functions = [(_call(name, function), inspect.getdoc(function) or "") for name, function in FUNCTIONS.items()]
-    links = [*bundle.robot.link_aliases, *bundle.kinematics.points, *bundle.kinematics.link_names]
+    links = dict.fromkeys([*bundle.robot.link_aliases, *bundle.parts.points, *bundle.kinematics.link_names])
     names = [("<link>", ", ".join(links)), ("<joint>", ", ".join(bundle.robot.joint_names))]
     if outcomes := languages.utilities.quantities:
         names.append((", ".join(outcomes), "The outcomes that a utility is written in: averages over the near future."))

@@ -23,7 +23,7 @@ class Picture:
         self._robot = bundle.robot
         self._kinematics = bundle.kinematics
         self._figure = figure
-        points = bundle.kinematics.points
+        points = bundle.parts.palms
         self._palms = {side: points[f"{side}_palm"] for side in SIDES if f"{side}_palm" in points}
 
     def figure(self) -> dict[str, Any]:
@@ -38,8 +38,8 @@ class Picture:
         pose = targets.pose
         if draft is not None:
             pose = np.array([draft.get(joint.name, joint.default) for joint in self._robot.joints])
-        positions, rotations = (values[0] for values in self._kinematics.frames(state))
-        palms = {side: positions[palm.link] + rotations[palm.link] @ palm.offset for side, palm in self._palms.items()}
+        frames = self._kinematics.frames(state)
+        palms = {side: self._kinematics.locate(palm, frames)[0][0] for side, palm in self._palms.items()}
         return {
             "links": _columns(self._figure.link_poses(state)),
             "ghost": None if pose is None else _columns(self._figure.ghost_poses(pose, place)),

@@ -110,7 +110,8 @@ def export_bundle(model: Model, buffer_states: int, out: Path, provenance: dict[
             robot=G1,
             graphs={role: f"{role}.onnx" for role in graphs},
             tasks=read_tasks(Path(__file__).with_name("tasks.yaml")),
-            whole_body={name: whole.MEMORY.index(name) for name in manifest.WholeBody.model_fields},
+            abilities=manifest.Abilities(get_up=True, keep_to_feet=True),
+            intent={name: whole.MEMORY.index(name) for name in manifest.IntentIndices.model_fields},
             gdsf=manifest.Gdsf(
                 outcomes=OUTCOMES,
                 costs=("power",),

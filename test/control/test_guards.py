@@ -28,7 +28,7 @@ PRONE = np.pi / 2
 )
 def test_only_an_attitude_that_was_not_intended_is_a_fall(edit_manifest, pitch, roll, height, intent, falls):
     indices = {"pitch": 3, "drop": 0, "settling": 2, "rising": 1}
-    bundle = Bundle(edit_manifest(lambda manifest: manifest.update(format_version=2, whole_body=indices)))
+    bundle = Bundle(edit_manifest(lambda manifest: manifest.update(intent=indices)))
     state = bundle.kinematics.standing(bundle.robot.column("default"))
     state.base_quat[0] = Rotation.from_euler("ZYX", [2.0, pitch, roll]).as_quat()[[3, 0, 1, 2]]
     state.base_pos[0, 2] = height

@@ -108,17 +108,17 @@ def test_a_goal_takes_its_hundred_nearest_states():
     features, reward = problem(3)
     goal, nearest = features.phi[reward.argmax()], reward >= np.sort(reward)[-100]
     objective = bls.Objective(features, nearest, goal)
-    np.testing.assert_allclose(infer_goal(features, goal[None], -reward, Methods.choose("b_g")), unit(goal))
+    np.testing.assert_allclose(infer_goal(features, goal[None], -reward, Methods().choose("b_g")), unit(goal))
     np.testing.assert_allclose(
         infer_goal(features, goal[None], -reward, Methods()), bls.solve_fast(objective, 20, unit(goal))
     )
 
 
 def test_a_method_applies_to_its_own_kind_of_prompt():
-    assert Methods.choose(" OLS ") == Methods(reward="ols", goal="bls@b_g")
-    assert Methods.choose("b_g") == Methods(reward="bls@wr", goal="b_g")
+    assert Methods().choose(" OLS ") == Methods(reward="ols", goal="bls@b_g")
+    assert Methods().choose("b_g") == Methods(reward="bls@wr", goal="b_g")
     with pytest.raises(ConfigError, match="bls@wr"):
-        Methods.choose("bls")
+        Methods().choose("bls")
 
 
 @pytest.mark.parametrize("seed", range(4))

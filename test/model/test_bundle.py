@@ -1,3 +1,5 @@
+import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +8,9 @@ import numpy as np
 import pytest
 
 from bfm_ros import Bundle, BundleError, ConfigError, TaskEngine, rollout
+from bfm_ros.g1.spec import G1
 from bfm_ros.model.bundle import file_hash
+from bfm_ros.model.manifest import Abilities
 from bfm_ros.model.networks import Policy
 from bfm_ros.model.writer import staged
 
@@ -17,10 +21,41 @@ def test_the_shipped_model_is_small_and_reads_only_joints_and_the_imu(bundle):
     assert not Policy(bundle, "cpu").needs_odometry
 
 
+def test_a_stored_bundle_of_format_2_keeps_its_id_and_is_the_shipped_model(bundle, copied):
+    """Its graphs are those that still ship, so only its manifest is stored."""
+    shutil.copy(Path(__file__).with_name("format_2") / "manifest.json", copied)
+    old = Bundle(copied)
+    assert old.model_id == bundle.model_id == "8d8f9eb3a819084e"
+    assert old.manifest.model_dump() == bundle.manifest.model_dump()
+    assert old.robot.model_dump() == G1.model_dump()
+
+
+def test_an_older_import_infers_as_published_and_does_not_keep_to_its_feet(tmp_path):
+    folder = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "import")
+    content = json.loads((folder / "manifest.json").read_text())
+    content["robot"]["guards"] = {"max_tilt": None, "fall_height": None}
+    (folder / "manifest.json").write_text(json.dumps(content))
+    manifest = Bundle(folder).manifest
+    assert not manifest.inference.proposals
+    assert not manifest.abilities.keep_to_feet
+
+
+def test_a_name_finds_a_shipped_model_unless_a_folder_has_it(bundle, copied, monkeypatch):
+    monkeypatch.chdir(copied.parent)
+    assert Bundle("g1").path == Bundle(Path("g1")).path == bundle.path
+    with pytest.raises(BundleError, match=r"no folder g2, and the shipped models are g1"):
+        Bundle("g2")
+    copied.rename("g1")
+    assert Bundle("g1").path == Path("g1")
+    assert Bundle().path == bundle.path
+
+
 def test_a_stored_bundle_of_format_1_keeps_its_id_and_runs():
     """It is the first G1 model, with 600 of its states."""
     old = Bundle(Path(__file__).with_name("format_1"))
-    assert (old.manifest.format_version, old.model_id) == (1, "4380a8054b54734e")
+    assert old.model_id == "4380a8054b54734e"
+    assert old.parts == G1.parts
+    assert old.manifest.abilities == Abilities(keep_to_feet=True)
     assert not old.floor.any()
     engine = TaskEngine(old, device="cpu")
     for run in rollout(old, [engine.velocity(0.5), engine.utility("gaussian(0.5)")], seconds=3):
@@ -52,12 +87,18 @@ def test_a_missing_file_is_named(copied):
     [
         (lambda m: m.pop("control_rate"), "control_rate: Field required"),
         (lambda m: m["robot"]["joints"][3].pop("kp"), r"robot\.joints\.3\.kp"),
-        (lambda m: m.update(format_version=3, unheard_of=1), "format_version 3.*upgrade"),
+        (lambda m: m.update(format_version=4, unheard_of=1), "format_version 4.*upgrade"),
         (lambda m: m.update(format_version=2, whole_body=None), "format_version 2 needs whole_body"),
         (
-            lambda m: m.update(format_version=2, whole_body={"pitch": 0, "drop": 1, "settling": 2, "rising": 10**6}),
+            lambda m: m.update(intent={"pitch": 0, "drop": 1, "settling": 2, "rising": 10**6}),
             "index past the memory_size",
         ),
+        (lambda m: m["robot"].pop("parts"), r"robot\.parts is missing"),
+        (lambda m: m["robot"]["parts"]["waist"].append("waist_joint"), "unknown joint 'waist_joint'"),
+        (lambda m: m["robot"]["parts"]["waist"].append("left_knee_joint"), "left_knee_joint twice"),
+        (lambda m: m["robot"]["parts"]["head"].update(link="skull"), "lacks: skull"),
+        (lambda m: m["robot"]["motors"]["5"].popitem(), "one for each joint"),
+        (lambda m: m["inference"].update(reward_method="best"), r"inference\.reward_method"),
         (lambda m: m["stand"].pop(), "stand has"),
         (lambda m: m["files"].pop("policy.onnx"), r"no hash for policy\.onnx"),
         (lambda m: m["graphs"].update(policy="../policy.onnx"), r"graphs\.policy"),
@@ -102,14 +143,27 @@ def test_an_interrupted_write_leaves_the_old_bundle_alone(bundle, copied):
 
 
 def test_a_new_bundle_keeps_the_files_that_it_does_not_replace(copied):
-    (copied / "notes.txt").write_text("mine")
+    (copied / "backup").mkdir()
+    (copied / "gone").symlink_to("nowhere")
+    for name in ("notes.txt", "backup/policy.onnx"):
+        (copied / name).write_text("mine")
     with staged(copied) as folder:
         (folder / "policy.onnx").write_text("new")
-    assert [(copied / name).read_text() for name in ("notes.txt", "policy.onnx")] == ["mine", "new"]
+    kept = [(copied / name).read_text() for name in ("notes.txt", "backup/policy.onnx", "policy.onnx")]
+    assert kept == ["mine", "mine", "new"]
+    assert (copied / "gone").is_symlink()
 
 
-def test_a_folder_of_other_things_is_not_replaced(tmp_path):
-    (tmp_path / "thesis.txt").write_text("years of work")
+def test_a_new_bundle_replaces_no_file_of_the_users(copied):
+    (copied / "suite.json").write_text("mine")
+    with pytest.raises(ConfigError, match=r"would replace .*suite\.json"), staged(copied) as folder:
+        (folder / "suite.json").write_text("new")
+    assert (copied / "suite.json").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["thesis.txt", "manifest.json"])
+def test_a_folder_of_other_things_is_not_replaced(tmp_path, name):
+    (tmp_path / name).write_text('{"years": "of work"}')
     with pytest.raises(ConfigError, match="not a model bundle"), staged(tmp_path):
         pass
 

@@ -26,9 +26,8 @@ def palm(sim, kinematics):
     at = base.position
     q = base.orientation
     qpos = [at.x, at.y, at.z, q.w, q.x, q.y, q.z, *map(sim.joint, kinematics.robot.joint_names)]
-    positions, rotations = kinematics.frames(States(np.array([qpos]), np.zeros((1, len(qpos) - 1))))
-    point = kinematics.points["right_palm"]
-    return positions[0, point.link] + rotations[0, point.link] @ point.offset
+    frames = kinematics.frames(States(np.array([qpos]), np.zeros((1, len(qpos) - 1))))
+    return kinematics.locate(kinematics.parts.palms["right_palm"], frames)[0][0]
 
 
 def test_a_palm_follows_one_message_and_then_a_stream_until_a_stop(sim, bundle):

@@ -52,9 +52,9 @@ def test_a_hard_push_fells_the_robot_its_seeds_way(engine):
     "wrong",
     [{"push": -1}, {"payload": np.nan}, {"slope": 90}, {"friction": 0}, {"hardware_type": 1}, {"imu_bias": np.inf}],
 )
-def test_a_bad_condition_is_refused_by_name(wrong):
+def test_a_bad_condition_is_refused_by_name(bundle, wrong):
     with pytest.raises(ConfigError, match=next(iter(wrong)).replace("_", ".")):
-        Conditions(**wrong)
+        Plant(bundle, conditions=Conditions(**wrong))
 
 
 def test_the_command_prints_the_distance_and_the_time_of_a_fall(bfm):

@@ -70,8 +70,8 @@ class HandPrompt(Prompt):
 
     def resolve(self, context: Context) -> "HandGoal":
         """The goal in one of the `Frame`s. One in a frame from TF is fixed where that frame is now."""
-        if f"{self.side}_palm" not in context.model.bundle.kinematics.points:
-            raise PromptError(f"this model names no link as {self.side}_hand")
+        if f"{self.side}_palm" not in context.model.bundle.parts.palms:
+            raise PromptError(f"the robot '{context.model.bundle.robot.name}' has no {self.side} hand")
         oriented = any(self.quaternion)
         quaternion = self.quaternion if oriented else (0.0, 0.0, 0.0, 1.0)
         if not (np.isfinite(self.position).all() and abs(math.hypot(*quaternion) - 1) < 0.1):
@@ -249,12 +249,11 @@ class _Stance:
 
 def palm_pose(kinematics: Kinematics, state: States, side: str, on_base: bool = False) -> Transform:
     """A palm in one state: in base_link if `on_base`, and else in base_footprint."""
-    palm = kinematics.points[f"{side}_palm"]
-    positions, rotations = (values[0] for values in kinematics.frames(state))
-    link = palm.link
-    pose = Transform(positions[link] + rotations[link] @ palm.offset, Rotation.from_matrix(rotations[link]))
+    frames = kinematics.frames(state)
+    positions, rotations = kinematics.locate(kinematics.parts.palms[f"{side}_palm"], frames)
+    pose = Transform(positions[0], Rotation.from_matrix(rotations[0]))
     if on_base:
-        return Transform(positions[0], Rotation.from_matrix(rotations[0])).inverse().then(pose)
+        return Transform(frames.positions[0, 0], Rotation.from_matrix(frames.rotations[0, 0])).inverse().then(pose)
     return Transform.of_place(place_of(kinematics.robot, state)).inverse().then(pose)
 
 

@@ -17,7 +17,7 @@ from recipes.g1.controller.commands import Kind
 from recipes.g1.controller.layout import Layout, Parts
 
 MEMORY = Layout(
-    # What a bundle's `whole_body` points to.
+    # What a bundle's `intent` points to.
     pitch=1,
     drop=1,
     settling=1,
