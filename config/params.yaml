@@ -13,6 +13,7 @@
     state_timeout: 0.07  # s without joint states or the IMU before a fault
     realtime_priority: 10  # SCHED_FIFO, where `ulimit -r` permits it; 0 for none
     imu_frame: imu_link
+    leg_odometry: true  # the legs' estimate stands in on odom and in TF while no other odometry arrives
     # What publishes joy: joy_node or game_controller_node. With either, an Xbox pad's Start arms, A starts, X stops and
     # B is the emergency stop. joy_arm, joy_start, joy_stop and joy_estop choose another button's index, or -1 for none.
     joystick: auto

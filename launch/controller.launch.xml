@@ -39,6 +39,8 @@
     <param name="params_file" value="$(var params_file)" type="str"/>
     <param from="$(var params_file)"/>
     <remap from="/clock" to="clock"/>
+    <remap from="/tf" to="tf"/>
+    <remap from="/tf_static" to="tf_static"/>
   </node>
 
   <node pkg="bfm_ros" exec="policy_node" namespace="$(var namespace)" output="screen" if="$(var policy_node)">
@@ -52,6 +54,8 @@
     <param name="params_file" value="$(var params_file)" type="str"/>
     <param from="$(var params_file)"/>
     <remap from="/clock" to="clock"/>
+    <remap from="/tf" to="tf"/>
+    <remap from="/tf_static" to="tf_static"/>
   </node>
 
   <node pkg="bfm_ros" exec="viewer_node" namespace="$(var namespace)" output="screen" if="$(var viewer)">

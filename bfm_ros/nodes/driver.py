@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
-from geometry_msgs.msg import Quaternion, Vector3
 from rclpy.qos import QoSProfile, qos_profile_sensor_data
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import Header, String
@@ -16,7 +15,7 @@ from std_msgs.msg import Header, String
 from bfm_ros.arrays import Array
 from bfm_ros.control.faults import Fault, Severity, gravest
 from bfm_ros.drivers.watchdog import CommandWatchdog
-from bfm_ros.ros.base import LATCHED, BfmNode, Inbox, fault_values, status
+from bfm_ros.ros.base import LATCHED, BfmNode, Inbox, fault_values, quaternion, status, vector
 from bfm_ros.ros.estop import EstopListener
 from bfm_ros.ros.parameters import DriverParameters
 
@@ -24,12 +23,6 @@ _HEARTBEAT = 0.2  # s between repeats of the status
 _COMMANDS = QoSProfile(depth=5)  # so that a second sender's commands cannot crowd out the first's
 
 P = TypeVar("P", bound=DriverParameters)
-
-
-def vector(values: Array, kind: type = Vector3) -> Any:
-    """Three numbers as a message with x, y and z."""
-    x, y, z = values.tolist()
-    return kind(x=x, y=y, z=z)
 
 
 class DriverNode(BfmNode[P]):
@@ -85,8 +78,7 @@ class DriverNode(BfmNode[P]):
         message.position, message.velocity, message.effort = columns
         self._joint_states.publish(message)
 
-        w, x, y, z = quat.tolist()
-        imu = Imu(header=Header(stamp=stamp, frame_id="imu_link"), orientation=Quaternion(w=w, x=x, y=y, z=z))
+        imu = Imu(header=Header(stamp=stamp, frame_id="imu_link"), orientation=quaternion(quat))
         imu.angular_velocity = vector(gyro)
         if accel is None:
             imu.linear_acceleration_covariance[0] = -1

@@ -2,23 +2,19 @@
 
 import json
 import time
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, Transform, TransformStamped
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu
-from std_msgs.msg import Header, String
+from std_msgs.msg import String
 
 from bfm_ros.control.modes import Mode
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.nodes.driver import DriverNode, vector
-from bfm_ros.robot.state import States
+from bfm_ros.nodes.driver import DriverNode
 from bfm_ros.ros.base import LATCHED, LATEST, RateMeter
+from bfm_ros.ros.odometry import BaseBroadcaster, odometry_message
 from bfm_ros.ros.parameters import SimParameters
 from bfm_ros.sim.plant import Plant
 
@@ -49,7 +45,7 @@ class SimNode(DriverNode[SimParameters]):
         self._reset()
         self._odometry = self.create_publisher(Odometry, "odom", LATEST)
         self._sim_clock = self.create_publisher(Clock, "clock", LATEST) if settings.publish_clock else None
-        self._tf = import_module("tf2_ros").TransformBroadcaster(self) if find_spec("tf2_ros") else None
+        self._broadcaster = BaseBroadcaster(self, bundle.kinematics.link_names[0])
         self.create_subscription(String, "bfm/mode", self._on_mode, LATCHED)
         self.create_trigger("sim/reset", self._reset)
         self.create_trigger("sim/push", self._push)
@@ -103,8 +99,10 @@ class SimNode(DriverNode[SimParameters]):
         state = self._plant.states
         stamp = self._stamp()
         joints = (state.joint_pos, state.joint_vel, self._plant.torque)
-        imu = self.publish_state(stamp, joints, state.base_quat[0], state.base_ang_vel[0], accel=None)
-        self._publish_odometry(state, imu)
+        self.publish_state(stamp, joints, state.base_quat[0], state.base_ang_vel[0], accel=None)
+        odometry = odometry_message(state, stamp)
+        self._odometry.publish(odometry)
+        self._broadcaster.send(odometry)
         if self._sim_clock:  # after the state, so that a tick which the clock sets off finds that state
             self._sim_clock.publish(Clock(clock=stamp))
 
@@ -114,17 +112,6 @@ class SimNode(DriverNode[SimParameters]):
         # In whole periods of the policy's timer, which would skip a tick if the clock fell a nanosecond short.
         seconds, nanoseconds = divmod(round(self._plant.time / self._period) * int(self._period * 1e9), 10**9)
         return Time(sec=seconds, nanosec=nanoseconds)
-
-    def _publish_odometry(self, state: States, imu: Imu) -> None:
-        odometry = Odometry(header=Header(stamp=imu.header.stamp, frame_id="odom"), child_frame_id="base_link")
-        odometry.pose.pose.position = vector(state.base_pos[0], Point)
-        odometry.pose.pose.orientation = imu.orientation
-        odometry.twist.twist.linear = vector(state.to_world(np.eye(3)) @ state.base_lin_vel[0])
-        odometry.twist.twist.angular = imu.angular_velocity
-        self._odometry.publish(odometry)
-        if self._tf:
-            base = Transform(translation=vector(state.base_pos[0]), rotation=imu.orientation)
-            self._tf.sendTransform(TransformStamped(header=odometry.header, child_frame_id="base_link", transform=base))
 
     def _on_mode(self, message: String) -> None:
         self._policy_balances = message.data in (Mode.RISING, Mode.ACTIVE)

@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 import pydantic
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from geometry_msgs.msg import Quaternion, Vector3
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
@@ -16,6 +17,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
 
+from bfm_ros.arrays import Array
 from bfm_ros.control.faults import Fault
 from bfm_ros.errors import BfmError, ConfigError, explain, suggest
 from bfm_ros.ros.joining import joining, thread_ids
@@ -49,6 +51,18 @@ def fault_values(fault: Fault | None) -> dict[str, str]:
     if not fault:
         return {"source": "", "severity": "", "remedy": ""}
     return {"source": fault.source.value, "severity": fault.severity.name.lower(), "remedy": fault.remedy}
+
+
+def vector(values: Array, kind: type = Vector3) -> Any:
+    """Three numbers as a message with x, y and z."""
+    x, y, z = values.tolist()
+    return kind(x=x, y=y, z=z)
+
+
+def quaternion(values: Array) -> Quaternion:
+    """Four numbers, in the order w, x, y, z, as a message."""
+    w, x, y, z = values.tolist()
+    return Quaternion(w=w, x=x, y=y, z=z)
 
 
 def endpoint_name(endpoint: Any) -> str:

@@ -14,18 +14,19 @@ MAX_AGE = 2.0  # s. TF keeps a frame for ever after its publisher has stopped
 
 
 class TfFrames:
-    """Listens to TF on the node's own executor."""
+    """Listens to TF on the node's own executor. `root` is the robot's own name for `base_link`, as its URDF has it."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, root: str) -> None:
+        self._root = root
         self._tf2 = import_module("tf2_ros")
         self._clock = node.get_clock()
         self._buffer = self._tf2.Buffer()
         self._listener = self._tf2.TransformListener(self._buffer, node)
 
     def find(self, scene: Scene, name: str) -> tuple[Frame, Transform] | None:
-        """The frame `name` in odom, or in base_link if there is no odometry or TF does not join it to that."""
+        """The frame `name` in odom, or on the base if there is no odometry or TF does not join it to that."""
         anchors = [(known, frame) for known, frame in scene.aliases.items() if frame is Frame.ODOM]
-        for anchor_name, anchor in [*anchors, (Frame.BASE.value, Frame.BASE)]:
+        for anchor_name, anchor in [*anchors, (Frame.BASE.value, Frame.BASE), (self._root, Frame.BASE)]:
             try:
                 found = self._buffer.lookup_transform(anchor_name, name, Time())  # the latest
             except self._tf2.TransformException:

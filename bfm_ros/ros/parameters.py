@@ -51,6 +51,7 @@ class PolicyParameters(NetworkParameters):
     state_timeout: PositiveFloat = 0.07  # s; with one tick to notice, damping follows within 100 ms
     realtime_priority: Priority = 10
     imu_frame: str = "imu_link"
+    leg_odometry: bool = True
     joystick: Literal["auto", "joy_node", "game_controller_node"] = "auto"
     joy_arm: Button = 7
     joy_start: Button = 0

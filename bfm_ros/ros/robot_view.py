@@ -14,8 +14,9 @@ from rclpy.serialization import deserialize_message
 from bfm_ros.errors import PromptError
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.prompts.scene import Frame, Scene
-from bfm_ros.robot.place import Place, place_of
-from bfm_ros.robot.state import States, multiply, rotate
+from bfm_ros.robot.odometry import placed
+from bfm_ros.robot.place import Place
+from bfm_ros.robot.state import States, rotate
 from bfm_ros.ros.base import SENSOR, BfmNode, Inbox
 from bfm_ros.ros.codecs import place_of_pose
 from bfm_ros.ros.frames import TfFrames
@@ -31,7 +32,7 @@ class RobotView:
         self._now = node.now
         self._bundle = bundle
         self._inbox = Inbox(node, Odometry, "odom", SENSOR, raw=True)
-        self._frames = TfFrames(node) if find_spec("tf2_ros") else None
+        self._frames = TfFrames(node, bundle.kinematics.link_names[0]) if find_spec("tf2_ros") else None
         self._odometry = b""
         self._odometry_time = -math.inf  # s
         self._state: States | None = None
@@ -60,7 +61,7 @@ class RobotView:
         if abs(now - self._odometry_time) <= TIMEOUT:
             with contextlib.suppress(PromptError):  # its pose is not valid
                 return self._scene(state, deserialize_message(self._odometry, Odometry))
-        return Scene(state and self._moved(state, Place(0.0, 0.0, 0.0)))
+        return Scene(state and placed(self._bundle.robot, state, Place(0.0, 0.0, 0.0)))
 
     def _scene(self, state: States | None, odometry: Odometry) -> Scene:
         place = place_of_pose(odometry.pose.pose)
@@ -69,7 +70,7 @@ class RobotView:
         if state is None:
             return Scene(None, place, aliases)
 
-        state = self._moved(state, place)
+        state = placed(self._bundle.robot, state, place)
         height = odometry.pose.pose.position.z
         if state.base_pos[0, 2] / 2 < height < math.inf:  # odometry in the plane has none
             state.base_pos[0, 2] = height
@@ -78,13 +79,3 @@ class RobotView:
         if (linear.x or linear.y or linear.z) and math.isfinite(linear.x + linear.y + linear.z):
             state.base_lin_vel[:] = rotate(np.array([[q.w, q.x, q.y, q.z]]), (linear.x, linear.y, linear.z))
         return Scene(state, place, aliases)
-
-    def _moved(self, state: States, place: Place) -> States:
-        """A copy of `state` that stands at `place`."""
-        half_turn = (place.yaw - place_of(self._bundle.robot, state).yaw) / 2
-        turn = np.array([[math.cos(half_turn), 0.0, 0.0, math.sin(half_turn)]])
-        moved = States(state.qpos.copy(), state.qvel.copy())
-        moved.base_pos[0, :2] = place.x, place.y
-        moved.base_quat[:] = multiply(turn, state.base_quat)
-        moved.base_lin_vel[:] = rotate(turn, state.base_lin_vel)
-        return moved

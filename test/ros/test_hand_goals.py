@@ -66,7 +66,7 @@ def tf(graph, monkeypatch):
         if age is not None:
             found.header.stamp = (graph.node.get_clock().now() - Duration(seconds=age)).to_msg()
 
-    return add, TfFrames(graph.node).find
+    return add, TfFrames(graph.node, "pelvis").find
 
 
 def test_tf_gives_a_frame_in_odom_or_else_on_the_base_and_never_an_old_one(tf):
@@ -77,6 +77,8 @@ def test_tf_gives_a_frame_in_odom_or_else_on_the_base_and_never_an_old_one(tf):
     located = Scene(aliases={"world": Frame.ODOM})
     found = [find(scene, "camera") for scene in (located, Scene())]
     assert [(anchor, frame.position[0]) for anchor, frame in found] == [(Frame.ODOM, 2.0), (Frame.BASE, 0.1)]
+    add("pelvis", "d435_link", 0.05)  # as a URDF's publisher gives it, with no base_link
+    assert find(located, "d435_link")[0] is Frame.BASE
     assert find(located, "shelf") is None
     with pytest.raises(PromptError, match=r"TF last placed the frame 'box' 6\d"):
         find(located, "box")
