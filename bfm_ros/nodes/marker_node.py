@@ -46,9 +46,9 @@ class MarkerNode(MonitorNode[Parameters]):
         self._summary = summary
 
     def _publish(self) -> None:
-        if not (self._markers.get_subscription_count() and (sighting := self.sighting())):
+        if not (self._markers.get_subscription_count() and (measured := self.measured_pose())):
             return
-        state = sighting.state
+        state = measured.state
         overhead = _at(state.base_pos[0] + _LABEL_OFFSET)
         label = _marker("task", Marker.TEXT_VIEW_FACING, overhead, _LABEL_SIZE, _LABEL_COLOUR)
         markers = [*self._body("robot", self._figure.link_poses(state)), label]

@@ -12,7 +12,7 @@ from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
 from bfm_ros.errors import ConfigError
-from bfm_ros.g1.messages import JOINTS
+from bfm_ros.g1.meshes import find_meshes
 from bfm_ros.nodes.main import NODES
 from bfm_ros.prompts.library import load_languages
 from bfm_ros.ros.base import LATCHED, STATUS
@@ -82,15 +82,10 @@ class ViewerNode(MonitorNode[ViewerParameters]):
         return answer
 
     def _find_meshes(self) -> Path | None:
-        """Unitree's own model of the G1, if `mujoco-menagerie` is installed and can get it."""
-        if self.bundle.robot.joint_names != JOINTS or not importlib.util.find_spec("mujoco_menagerie"):
-            return None
-        import mujoco_menagerie
-
         try:
-            return mujoco_menagerie.get("unitree_g1").xml("g1")
-        except mujoco_menagerie.MenagerieError as error:
-            self.get_logger().warning(f"showing the robot without Unitree's meshes: {error}")
+            return find_meshes(self.bundle.robot)
+        except ConfigError as error:
+            self.get_logger().warning(f"showing the robot without its maker's meshes: {error}")
             return None
 
     def _ask(self, request: Request) -> dict[str, Any] | None:

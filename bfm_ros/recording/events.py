@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from bfm_ros.recording import topics
+from bfm_ros.tasking.status import Level
 
-LEVELS = ("OK", "WARN", "ERROR")  # of a DiagnosticStatus, by their numbers
+LEVELS = tuple(level.value for level in Level)  # of a DiagnosticStatus, by their numbers
 
 
 @dataclass(frozen=True)

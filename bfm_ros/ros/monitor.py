@@ -14,12 +14,13 @@ from sensor_msgs.msg import Imu, JointState
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.ros.base import SENSOR, SHARED_SENSOR, BfmNode, Inbox
 from bfm_ros.ros.parameters import Parameters
-from bfm_ros.viewer.robot import Sighting
-from bfm_ros.viewer.status import Level, Status
+from bfm_ros.tasking.status import Level
+from bfm_ros.viewer.robot import MeasuredPose
+from bfm_ros.viewer.status import Status
 
 _SENSOR_SILENCE = 0.7  # s without a usable message, after which the last one is no longer shown
 _POLL_PERIOD = 0.2  # s. Messages are dated when they are read, so they are read even while nobody is looking
-_LEVELS = {DiagnosticStatus.OK: Level.OK, DiagnosticStatus.WARN: Level.WARNING}
+_LEVELS = {DiagnosticStatus.OK: Level.OK, DiagnosticStatus.WARN: Level.WARN}
 
 P = TypeVar("P", bound=Parameters)
 
@@ -57,7 +58,11 @@ class MonitorNode(BfmNode[P]):
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         """Whether there is a robot to show."""
-        return (DiagnosticStatus.OK, "ready", {}) if self.sighting() else (DiagnosticStatus.WARN, "no robot state", {})
+        return (
+            (DiagnosticStatus.OK, "ready", {})
+            if self.measured_pose()
+            else (DiagnosticStatus.WARN, "no robot state", {})
+        )
 
     def listen(self, topic: str, callback: Callable[[Status], None], qos: QoSProfile | int) -> None:
         """Subscribes to a topic of DiagnosticStatus."""
@@ -68,14 +73,16 @@ class MonitorNode(BfmNode[P]):
 
         self.create_subscription(DiagnosticStatus, topic, on_message, qos)
 
-    def sighting(self) -> Sighting | None:
+    def measured_pose(self) -> MeasuredPose | None:
         """The robot's pose, or None unless joint states and the IMU are arriving."""
         joints, imu, odometry = self._read_sensors()
         if not (joints and imu):
             return None
         base = odometry.pose.pose if odometry else imu
         position = _xyz(base.position) if odometry else None
-        return Sighting.of(self.bundle.kinematics, np.array(self._angles(joints)), _wxyz(base.orientation), position)
+        return MeasuredPose.of(
+            self.bundle.kinematics, np.array(self._angles(joints)), _wxyz(base.orientation), position
+        )
 
     def _read_sensors(self) -> list[Any]:
         return [sensor.latest() for sensor in self._sensors]

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from bfm_ros.control.modes import Mode
+from bfm_ros.tasking.status import Level
 from bfm_ros.viewer.requests import Action
-from bfm_ros.viewer.status import Level, Status
+from bfm_ros.viewer.status import Status
 
 UNKNOWN = "unknown"
 
@@ -66,19 +67,19 @@ def advise(situation: Situation) -> Advice:
     if not (policy and situation.has_state):
         return _advise_on_silence(situation)
     if situation.resetting:
-        return Advice(Level.WARNING, "Resetting the simulation…")
+        return Advice(Level.WARN, "Resetting the simulation…")
 
     reset = [Action.RESET_SIMULATION] if situation.simulated else []
     match situation.mode:
         case Mode.FAULT | Mode.DAMPING:
             return _advise_on_limp_robot(situation, policy, reset)
         case Mode.RAMPING:
-            return Advice(Level.WARNING, "Moving to the default pose…", actions=[Action.DAMP], suggests=False)
+            return Advice(Level.WARN, "Moving to the default pose…", actions=[Action.DAMP], suggests=False)
         case Mode.HOLDING:
             step = "Press Start balancing." if situation.simulated else "With its feet down, press Start balancing."
-            return Advice(Level.WARNING, "Stiff, and not balancing", next=step, actions=[Action.START, Action.DAMP])
+            return Advice(Level.WARN, "Stiff, and not balancing", next=step, actions=[Action.START, Action.DAMP])
         case Mode.RISING:
-            return Advice(Level.WARNING, "Getting up…", next="Keep clear. Only Emergency stop interrupts it.")
+            return Advice(Level.WARN, "Getting up…", next="Keep clear. Only Emergency stop interrupts it.")
 
     actions = [Action.PUSH, *reset] if situation.simulated else []
     if not situation.has_task_node:
@@ -110,7 +111,7 @@ def _advise_on_silence(situation: Situation) -> Advice:
         reason = "Without it the robot stands, and takes no prompt."
     release = [Action.RELEASE_ESTOP] if situation.holds_estop else []
     if situation.starting:
-        return Advice(Level.WARNING, f"{missing} is not up yet…", actions=release, suggests=False)
+        return Advice(Level.WARN, f"{missing} is not up yet…", actions=release, suggests=False)
     step = "Read its log, and start it again."
     return Advice(Level.ERROR, f"{missing} does not answer", reason, step, release, suggests=False)
 
@@ -137,7 +138,7 @@ def _advise_on_limp_robot(situation: Situation, policy: Status, reset: list[Acti
         reasons.append(f"{'now' if faulted else 'it cannot be armed'}: {blocked}")
     step = f"Press {', or '.join(steps.values())}." if steps else _sentence(policy["remedy"])
     return Advice(
-        Level.ERROR if faulted else Level.WARNING,
+        Level.ERROR if faulted else Level.WARN,
         "Fault: the robot is limp" if faulted else "The robot is limp",
         " ".join(map(_sentence, reasons)),
         step,

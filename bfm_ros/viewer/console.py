@@ -13,14 +13,15 @@ from bfm_ros.model.bundle import Bundle
 from bfm_ros.prompts.scene import Frame, Transform
 from bfm_ros.robot.place import place_of
 from bfm_ros.robot.spec import Vector3
+from bfm_ros.tasking.status import Level
 from bfm_ros.viewer import requests
 from bfm_ros.viewer.advice import BUTTONS, UNKNOWN, Situation, advise, warnings
 from bfm_ros.viewer.history import History, quote
 from bfm_ros.viewer.picture import Picture
 from bfm_ros.viewer.requests import Action
 from bfm_ros.viewer.reset import SimulationReset
-from bfm_ros.viewer.robot import Answer, Robot, Sighting
-from bfm_ros.viewer.status import Level, Note, Status
+from bfm_ros.viewer.robot import Answer, MeasuredPose, Robot
+from bfm_ros.viewer.status import Note, Status
 from bfm_ros.viewer.targets import Targets, read_targets
 
 _BUTTON_SERVICES = {
@@ -136,7 +137,7 @@ class Console:
     def _press(self, button: Action, now: float) -> None:
         """A button that is not on offer was pressed twice, or on two pages, and the first press stands."""
         label, _ = BUTTONS[button]
-        offered = advise(self._situation(self._robot.sighting(), now)).actions
+        offered = advise(self._situation(self._robot.measured_pose(), now)).actions
         if button not in offered or any(call.label == label for call in self._calls):
             return
         self._history.note = None
@@ -149,26 +150,26 @@ class Console:
             self._call(label, _BUTTON_SERVICES[button], now)
 
     def _prompt(self, request: requests.Command, now: float) -> None:
-        sighting = self._robot.sighting()
-        if not (sighting and self._situation(sighting, now).can_prompt):
+        measured = self._robot.measured_pose()
+        if not (measured and self._situation(measured, now).can_prompt):
             what = quote(request.text) if isinstance(request, requests.PromptRequest) else "That"
-            self._tell(Level.WARNING, f"{what} was not sent. Send it again once the robot is ready for a prompt", now)
+            self._tell(Level.WARN, f"{what} was not sent. Send it again once the robot is ready for a prompt", now)
             return
         match request:
             case requests.PromptRequest(text=text):
                 self._send(text, now)
-            case requests.PlaceRequest() if not sighting.has_odometry:
-                self._tell(Level.WARNING, "Not sent: walking to a place needs odometry, and none is arriving", now)
+            case requests.PlaceRequest() if not measured.has_odometry:
+                self._tell(Level.WARN, "Not sent: walking to a place needs odometry, and none is arriving", now)
             case requests.PlaceRequest(place=place):
                 self._send(f"place: {_numbers(place)} in {Frame.ODOM.value}", now)
             case requests.DriveRequest(velocity=velocity) if velocity:
                 self._robot.send_prompt(f"[{self._tag}-drive] velocity: {_numbers(velocity)} for {_DRIVE_TIMEOUT} s")
             case requests.HandRequest(side=side, point=point):
-                self._robot.send_prompt(f"[{self._tag}-{side}] {side}_hand: {self._locate(point, sighting)}")
+                self._robot.send_prompt(f"[{self._tag}-{side}] {side}_hand: {self._locate(point, measured)}")
 
-    def _locate(self, point: Vector3, sighting: Sighting) -> str:
+    def _locate(self, point: Vector3, measured: MeasuredPose) -> str:
         """A point of the picture, as text. It is relative to the robot, so that the hand comes along on a walk."""
-        footprint = Transform.of_place(place_of(self._bundle.robot, sighting.state))
+        footprint = Transform.of_place(place_of(self._bundle.robot, measured.state))
         position = footprint.rotation.apply(point - footprint.position, inverse=True)
         return f"{_numbers(position)} in {Frame.FOOTPRINT.value}"
 
@@ -193,14 +194,14 @@ class Console:
     def _tell(self, level: Level, text: str, now: float) -> None:
         self._history.note = Note(level, text, now)
 
-    def _situation(self, sighting: Sighting | None, now: float) -> Situation:
-        self._has_seen_robot |= sighting is not None
+    def _situation(self, measured: MeasuredPose | None, now: float) -> Situation:
+        self._has_seen_robot |= measured is not None
         heard_all = self._has_seen_robot and self._policy and self._history.summary
         silent = (name for name, heard in self._last_diagnostics.items() if now - heard > DIAGNOSTICS_SILENCE)
         return Situation(
             policy=self._policy if self._policy and self._policy.is_fresh(now) else None,
             has_task_node=self._history.is_heard(now),
-            has_state=sighting is not None,
+            has_state=measured is not None,
             simulated=self._robot.offers("sim/reset"),
             starting=not heard_all and now - self._started < LOADING_TIME,
             holds_estop=self._robot.holds_estop,
@@ -209,15 +210,15 @@ class Console:
         )
 
     def _view(self, request: requests.ViewRequest, now: float) -> dict[str, Any]:
-        sighting = self._robot.sighting()
-        situation = self._situation(sighting, now)
+        measured = self._robot.measured_pose()
+        situation = self._situation(measured, now)
         summary = self._history.summary if situation.has_task_node else None
         picture = None
-        if sighting:
+        if measured:
             targets = Targets()
             if summary and situation.mode == Mode.ACTIVE:
-                targets = read_targets(summary, self._bundle.robot, sighting.state)
-            picture = self._picture.frame(sighting, targets, request.pose)
+                targets = read_targets(summary, self._bundle.robot, measured.state)
+            picture = self._picture.frame(measured, targets, request.pose)
         return {
             "time": now,
             "advice": self._advice(situation),

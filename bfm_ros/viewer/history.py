@@ -9,7 +9,8 @@ from typing import Any
 
 from bfm_ros.errors import PromptError
 from bfm_ros.prompts.kinds import UtilityPrompt, parse_prompt
-from bfm_ros.viewer.status import SILENCE, Level, Note, Status
+from bfm_ros.tasking.status import Level
+from bfm_ros.viewer.status import SILENCE, Note, Status
 
 REMEMBERED = 50  # prompts, besides those that are still live
 PLOT_SECONDS = 60
@@ -170,7 +171,7 @@ class History:
 
     def _end_unannounced(self, entry: Entry, reason: str, now: float) -> None:
         entry.ended = entry.status.time
-        entry.status = Status(Level.WARNING, reason, {**entry.status.values, "state": "done"}, now)
+        entry.status = Status(Level.WARN, reason, {**entry.status.values, "state": "done"}, now)
         self._tell(entry)
 
     def _tell(self, entry: Entry) -> None:

@@ -10,7 +10,7 @@ from bfm_ros.arrays import Array
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.robot.place import place_of
 from bfm_ros.viewer.figure import Figure, Shape
-from bfm_ros.viewer.robot import Sighting
+from bfm_ros.viewer.robot import MeasuredPose
 from bfm_ros.viewer.targets import SIDES, Targets
 
 _DECIMALS = 3  # so that a robot at rest gives the same picture, which is then neither sent nor drawn again
@@ -31,9 +31,9 @@ class Picture:
         shapes = [_describe_shape(shape) for shape in self._figure.shapes]
         return {"shapes": shapes, "parents": self._figure.parents, "hands": list(self._palms)}
 
-    def frame(self, sighting: Sighting, targets: Targets, draft: Mapping[str, float] | None) -> dict[str, Any]:
+    def frame(self, measured: MeasuredPose, targets: Targets, draft: Mapping[str, float] | None) -> dict[str, Any]:
         """What is there now. The ghost is the `draft`, in rad by joint name, or else the running goal."""
-        state = sighting.state
+        state = measured.state
         place = place_of(self._robot, state)
         pose = targets.pose
         if draft is not None:
@@ -43,7 +43,7 @@ class Picture:
         return {
             "links": _columns(self._figure.link_poses(state)),
             "ghost": None if pose is None else _columns(self._figure.ghost_poses(pose, place)),
-            "position": _rounded(place) if sighting.has_odometry else None,
+            "position": _rounded(place) if measured.has_odometry else None,
             "place": _rounded(targets.place) if targets.place else None,
             "palms": {side: _rounded(point) for side, point in palms.items()},
             "hand_goals": {side: _rounded(point) for side, point in targets.hands.items()},

@@ -73,7 +73,7 @@ class HandRequest(Command):
     """One position of a dragged hand."""
 
     type: Literal["hand"] = "hand"
-    side: Literal["left", "right"]
+    side: Annotated[str, Field(pattern=r"^\w+$")]  # one of the catalog's hands
     point: Vector3  # m, in the picture's frame
 
 

@@ -18,14 +18,14 @@ class Answer(NamedTuple):
     message: str
 
 
-class Sighting(NamedTuple):
+class MeasuredPose(NamedTuple):
     """The robot's present pose."""
 
     state: States  # one row, at rest
     has_odometry: bool
 
     @classmethod
-    def of(cls, kinematics: Kinematics, angles: Array, quat: ArrayLike, position: ArrayLike | None) -> "Sighting":
+    def of(cls, kinematics: Kinematics, angles: Array, quat: ArrayLike, position: ArrayLike | None) -> "MeasuredPose":
         """From the joints' angles in rad, and the base's orientation (w, x, y, z) and position in m.
 
         Without a position, the robot is over the origin and its lowest point is on the floor.
@@ -55,5 +55,5 @@ class Robot(Protocol):
     def call(self, service: str) -> Future[Answer]:
         """Calls a Trigger service, which may never answer."""
 
-    def sighting(self) -> Sighting | None:
+    def measured_pose(self) -> MeasuredPose | None:
         """None unless joint states and the IMU are arriving."""

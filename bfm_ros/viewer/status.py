@@ -2,17 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import Enum
+
+from bfm_ros.tasking.status import Level
 
 SILENCE = 1.0  # s without a 5 Hz status, after which its node counts as gone
-
-
-class Level(str, Enum):
-    """How much something should stand out."""
-
-    OK = "ok"
-    WARNING = "warning"
-    ERROR = "error"
 
 
 @dataclass(frozen=True)

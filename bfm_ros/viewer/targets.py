@@ -6,7 +6,8 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.prompts.goal import full_poses
-from bfm_ros.prompts.kinds import parse_prompt
+from bfm_ros.prompts.kinds import KINDS, parse_prompt
+from bfm_ros.prompts.kinds.hand import HandPrompt
 from bfm_ros.prompts.kinds.pose import GoalPrompt
 from bfm_ros.prompts.scene import Frame
 from bfm_ros.robot.place import Place, place_of
@@ -15,7 +16,7 @@ from bfm_ros.robot.state import States
 from bfm_ros.viewer.figure import pose_of_place
 from bfm_ros.viewer.status import Status
 
-SIDES = ("left", "right")
+SIDES = tuple(kind.side for kind in KINDS if issubclass(kind, HandPrompt))  # of which a robot may have any
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,15 @@ import pytest
 
 from bfm_ros.prompts.kinds import parse_prompt, split_tag
 from bfm_ros.prompts.library import load_languages
+from bfm_ros.tasking.status import Level
 from bfm_ros.viewer.catalog import catalog
 from bfm_ros.viewer.console import LOADING_TIME, Console
 from bfm_ros.viewer.figure import Figure
 from bfm_ros.viewer.history import REMEMBERED
 from bfm_ros.viewer.picture import Picture
 from bfm_ros.viewer.requests import parse_request
-from bfm_ros.viewer.robot import Answer, Sighting
-from bfm_ros.viewer.status import Level, Status
+from bfm_ros.viewer.robot import Answer, MeasuredPose
+from bfm_ros.viewer.status import Status
 
 FACING_Y = (1, 0, 0, 1)
 ESTOP = "the emergency stop is pressed by /viewer_node"
@@ -41,7 +42,7 @@ class Rig:
         self.run(0.2)
 
     def stand_at(self, position, quat=(1, 0, 0, 0)):
-        self.seen = Sighting.of(self.bundle.kinematics, self.bundle.robot.column("default"), quat, position)
+        self.seen = MeasuredPose.of(self.bundle.kinematics, self.bundle.robot.column("default"), quat, position)
 
     def set_estop(self, held):
         self.holds_estop = held
@@ -65,7 +66,7 @@ class Rig:
                 self.policy = {"mode": MODE_AFTER[service]}
         return future
 
-    def sighting(self):
+    def measured_pose(self):
         return self.seen
 
     def run(self, seconds):
@@ -171,7 +172,7 @@ def test_a_silent_node_is_named_within_a_second_and_no_task_is_claimed(rig, lost
     setattr(rig, lost, None)
     rig.run(1.1)
     view = rig.view()
-    assert (view["advice"]["headline"], view["advice"]["level"]) == (f"{name} does not answer", "error")
+    assert (view["advice"]["headline"], view["advice"]["level"]) == (f"{name} does not answer", "ERROR")
     assert (view["task"]["prompt"], view["can_prompt"]) == ("unknown", False)
 
 
@@ -225,7 +226,7 @@ def test_two_presses_of_reset_make_one_reset(rig):
         rig.run(0.1)
     rig.run(15)
     assert rig.calls == ["sim/reset", "bfm/reset", "bfm/arm", "bfm/start"]
-    assert (rig.advice["mode"], rig.view()["note"]["level"]) == ("active", "ok")
+    assert (rig.advice["mode"], rig.view()["note"]["level"]) == ("active", "OK")
 
 
 @pytest.mark.parametrize("delay", [0, 0.1, 0.2, 0.3, 0.4])
@@ -287,7 +288,7 @@ def test_each_task_has_its_own_run_in_the_plot(rig):
     rig.status(1, "walk", "running", predicted_score="0.9", achieved_score="0.8")
     rig.run(2)
     rig.status(1, "walk", "superseded")
-    rig.status(2, "bow", "running", "too slow", Level.WARNING, predicted_score="nan", achieved_score="0.25")
+    rig.status(2, "bow", "running", "too slow", Level.WARN, predicted_score="nan", achieved_score="0.25")
     view = rig.view()
     walk, bow = view["plot"]["runs"]
     assert (walk["end"], walk["scores"][0][1]) == (bow["start"], 0.8)

@@ -45,7 +45,7 @@ export class PromptBox {
   submit(text) {
     this.fill(text);
     if (text.length > MAX_LENGTH) {
-      showNote({ level: "error", text: `Not sent: the page takes up to ${MAX_LENGTH} characters. Use bfm send.` });
+      showNote({ level: "ERROR", text: `Not sent: the page takes up to ${MAX_LENGTH} characters. Use bfm send.` });
       return;
     }
     this.#earlier = [text, ...this.#earlier.filter((other) => other !== text)].slice(0, REMEMBERED);

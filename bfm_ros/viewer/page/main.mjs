@@ -25,7 +25,7 @@ let online = false;
 function send(request) {
   // While the server is silent, nothing but a stop is worth leaving in its queue.
   const sent = (online || request.type === "stop") && link.send(request);
-  showNote(sent ? null : { level: "error", text: "Not sent: there is no connection." });
+  showNote(sent ? null : { level: "ERROR", text: "Not sent: there is no connection." });
 }
 
 const press = (button) => send({ type: "press", button });

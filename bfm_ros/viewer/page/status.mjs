@@ -8,7 +8,7 @@ const SETTLING_TIME = 600;
 export const LOST_ADVICE = {
   mode: "unknown",
   robot: "",
-  level: "error",
+  level: "ERROR",
   headline: "No connection to viewer_node",
   reason: "The robot may still be moving, and this page may not be able to stop it.",
   next: "Stop it with its remote or from a terminal. The page reconnects by itself.",
@@ -22,10 +22,10 @@ let shownButtons = "";
 
 /** `press(name)` is called for a button of the advice. */
 export function showAdvice(advice, press) {
-  const alarm = advice.level === "error" ? `${advice.headline} – ` : "";
+  const alarm = advice.level === "ERROR" ? `${advice.headline} – ` : "";
   document.title = `${alarm}bfm_ros`;
   byId("bfm-mode").dataset.mode = advice.mode;
-  if (alarm && byId("advice").dataset.level !== "error") document.querySelector("main").scrollTo(0, 0);
+  if (alarm && byId("advice").dataset.level !== "ERROR") document.querySelector("main").scrollTo(0, 0);
   byId("advice").dataset.level = advice.level;
   for (const field of ["mode", "robot", "headline", "reason", "next"]) setText(`bfm-${field}`, advice[field]);
   byId("bfm-warnings").replaceChildren(...advice.warnings.map((warning) => element("li", {}, warning)));
