@@ -21,7 +21,7 @@
 /**/sim_node:
   ros__parameters:
     command_timeout: 0.08  # s without a command before the driver damps
-    push_speed: 0.4  # m/s that sim/push adds
+    push_speed: 0.8  # m/s that sim/push adds
 
 /**/recorder_node:
   ros__parameters:
@@ -40,5 +40,6 @@
     state_timeout: 0.07  # s without a whole LowState before the bridge damps
     realtime_priority: 10
     max_temperature: 120.0  # C; it can only lower Unitree's limits, 85 for a casing and 120 for a winding
+    allow_hands: false  # true: arm a G1 with Dex3 or Inspire hands, which the model does not know
     require_remote: true  # false: arm without the remote and its emergency stop
     require_motion_switcher: true  # false: you vouch that Unitree's controller is off if the switcher is silent

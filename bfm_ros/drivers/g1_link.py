@@ -1,23 +1,25 @@
 """The Unitree bridge's decisions, without ROS: when a G1 may be driven, and what it is sent."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.control.faults import Fault, Severity, Source
 from bfm_ros.drivers.g1_remote import Remote
+from bfm_ros.drivers.motors import Thermostat
 from bfm_ros.drivers.watchdog import CommandWatchdog
 from bfm_ros.errors import ControlError
-from bfm_ros.g1.hardware import DAMPING_KD, MOTOR_WARNING_BITS, TEMPERATURE_LIMITS, why_unfit
+from bfm_ros.g1.hardware import DAMPING_KD, HAND_TOPICS, MOTOR_WARNING_BITS, TEMPERATURE_LIMITS, why_unfit
 from bfm_ros.g1.messages import JOINTS, LOW_CMD, LOW_STATE
-
-HEAT_MARGIN = 10.0  # C below each temperature limit, from which it is warned about
+from bfm_ros.g1.motors import HARDWARE_TYPES, motor
 
 _FROZEN_TIME = 0.1  # s for which one `tick` must repeat
 _FROZEN_REPEATS = 10  # messages; fewer could be a stall of this process between two copies
 _RIVAL_TIME = 2.0  # s for which another sender's LowCmd blocks arming
 _CHECK_LINK = "check the robot's power and its cable"
+_HANDS_REMEDY = "fit the plain hands, or set allow_hands to true and keep the fingers clear of the body and the floor"
 _FROZEN = Fault(Source.STATE, Severity.DAMP, "/lowstate is frozen: it repeats one tick", "restart the robot")
 _RIVAL = Fault(Source.COMMANDS, Severity.BLOCK, "another program publishes /lowcmd", "stop it")
 
@@ -39,7 +41,8 @@ class G1Link:
 
         self._watchdog = watchdog
         self._timeout = state_timeout
-        self._heat_limits = np.minimum(list(TEMPERATURE_LIMITS.values()), max_temperature)
+        limits = {sensor: min(limit, max_temperature) for sensor, limit in TEMPERATURE_LIMITS.items()}
+        self._thermostat = Thermostat(JOINTS, limits)
         self._remote = Remote(require_remote)
         self._heard = -math.inf
         self._defect = ""  # of the latest message
@@ -50,6 +53,20 @@ class G1Link:
         self._echoes_due = 0
         self._rival_heard = -math.inf
         self._encoded: tuple[Array | None, int, bytes] | None = None  # the last command, after its targets and type
+
+    @property
+    def temperatures(self) -> dict[str, Array]:
+        """(joints,) in C for each of a motor's sensors. It is empty until the robot has been heard."""
+        if self.state is None:
+            return {}
+        return dict(zip(TEMPERATURE_LIMITS, self.motors["temperature"].T, strict=True))
+
+    @property
+    def peak_torques(self) -> Array | None:
+        """(joints,) in N m, if the robot's hardware type is known."""
+        if self.state is None or (hardware_type := int(self.state["mode_machine"])) not in HARDWARE_TYPES:
+            return None
+        return np.array([motor(hardware_type, joint).effort_limit for joint in JOINTS])
 
     def on_state(self, raw: bytes, now: float) -> list[str] | None:
         """The remote's new requests, or None for a damaged message. That is dropped, and counts as silence."""
@@ -72,7 +89,7 @@ class G1Link:
         if health != self._health:  # it seldom changes, and this runs 500 times a second
             self._health = health
             self._watchdog.set_alarm("motor", self._motor_fault())
-            self._watchdog.set_alarm("heat", self._heat_fault())
+            self._watchdog.set_alarm("heat", self._thermostat.check(self.motors["temperature"]))
         return requests
 
     def check_silence(self, now: float) -> None:
@@ -92,6 +109,15 @@ class G1Link:
             self._rival_heard = now
         self._echoes_due = min(max(missing, 0), sent)  # older ones were lost
         self._watchdog.set_alarm("rival", _RIVAL if now - self._rival_heard < _RIVAL_TIME else None)
+
+    def check_hands(self, published: Callable[[str], bool]) -> None:
+        """Blocks arming a robot with dexterous hands. `published` says whether a topic has a publisher."""
+        fault = None
+        for hands, topics in HAND_TOPICS.items():
+            if topic := next(filter(published, topics), None):
+                reason = f"{topic} shows {hands} hands, whose weight and fingers the model does not know"
+                fault = Fault(Source.MODEL, Severity.BLOCK, reason, _HANDS_REMEDY)
+        self._watchdog.set_alarm("hands", fault)
 
     def command(self, targets: Array | None) -> bytes | None:
         """A LowCmd, or None while nothing may be sent: before the hardware type is known, or while Unitree drives."""
@@ -139,25 +165,10 @@ class G1Link:
         codes = self.motors["motorstate"].astype(np.int64)
         remedy = "look the code up in Unitree's manual"
         if (errors := codes & ~MOTOR_WARNING_BITS).any():
-            motor = errors.argmax()
-            reason = f"{JOINTS[motor]} reports the motor fault {codes[motor]:#x}"
+            joint = errors.argmax()
+            reason = f"{JOINTS[joint]} reports the motor fault {codes[joint]:#x}"
             return Fault(Source.MOTOR, Severity.DAMP, reason, remedy)
         if codes.any():
             reason = f"{JOINTS[codes.argmax()]} reports the motor warning {codes.max():#x}"
             return Fault(Source.MOTOR, Severity.WARN, reason, remedy)
         return None
-
-    def _heat_fault(self) -> Fault | None:
-        excess = self.motors["temperature"] - self._heat_limits  # (motors, sensors)
-        motor, sensor = np.unravel_index(excess.argmax(), excess.shape)
-        if excess.max() <= -HEAT_MARGIN:
-            return None
-        over = excess.max() > 0
-        reason = (
-            f"the {list(TEMPERATURE_LIMITS)[sensor]} of {JOINTS[motor]} is at "
-            f"{self.motors['temperature'][motor, sensor]} C, "
-            f"{'over' if over else 'near'} the limit of {self._heat_limits[sensor]:g}"
-        )
-        if over:
-            return Fault(Source.MOTOR, Severity.DAMP, reason, "let it cool")
-        return Fault(Source.MOTOR, Severity.WARN, reason, "hoist the robot and let it cool, before it is damped")

@@ -14,7 +14,7 @@ REQUESTS = {"Start": "arm", "A": "start"}  # each only when pressed alone, becau
 _PRESSED = Fault(Source.EMERGENCY_STOP, Severity.DAMP, "the remote's emergency stop is pressed", "let go of it")
 _LOST = Fault(
     Source.REMOTE,
-    Severity.BLOCK,
+    Severity.CANCEL,
     "the remote is off or out of range, so its emergency stop does not work",
     "switch it on, or set require_remote to false",
 )
@@ -43,7 +43,7 @@ class Remote:
         return [request for button, request in REQUESTS.items() if held == {button} and not before]
 
     def fault(self, now: float) -> Fault | None:
-        """Its emergency stop, or its loss."""
+        """Its emergency stop, or its loss, after which the robot only stands."""
         if self._held and any(chord <= self._held for chord in EMERGENCY_STOPS):
             return _PRESSED
         return _LOST if self._required and now - self._heard > REMOTE_TIMEOUT else None

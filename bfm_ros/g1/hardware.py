@@ -12,6 +12,12 @@ MOTOR_WARNING_BITS = 0x20000
 
 REMOTE_TIMEOUT = 3.0  # s of all-zero bytes, which Unitree's SDK takes as a lost remote
 
+# Dexterous hands do not change the hardware type. They show only by the topics on which they report.
+HAND_TOPICS = {
+    "Dex3": ("/dex3/left/state", "/dex3/right/state", "/lf/dex3/left/state", "/lf/dex3/right/state"),
+    "Inspire": ("/inspire/state", "/inspire_hand/state/l", "/inspire_hand/state/r"),
+}
+
 _VARIANTS = {
     "has 23 joints": (1, 4, 10),
     "has a locked waist": (3, 6, 12, 14, 16),

@@ -90,7 +90,8 @@ class Codec:
         image[self._in_struct] = np.frombuffer(raw, np.uint8, offset=4)[self._on_wire]
         message = image.view(self.dtype).reshape(())
         if message["crc"] != crc(image[:-4].tobytes()):
-            raise ControlError("has a bad CRC")
+            missing = "has no CRC, as from unitree_mujoco's Python simulator; use its C++ one"
+            raise ControlError("has a bad CRC" if message["crc"] else missing)
         return message
 
 

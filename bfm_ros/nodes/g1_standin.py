@@ -74,8 +74,8 @@ class G1Standin(BfmNode[SceneParameters]):
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         """Where the robot is, and what it has been sent."""
-        x, _, z = self._plant.states.base_pos[0].tolist()
-        values = {"lowstate_hz": self._rate.read(), "x": x, "z": z, "stiff": self._stiff, **self._counts}
+        x, y, z = self._plant.states.base_pos[0].tolist()
+        values = {"lowstate_hz": self._rate.read(), "x": x, "y": y, "z": z, "stiff": self._stiff, **self._counts}
         return DiagnosticStatus.OK, f"controller: {self._controller or 'released'}", values
 
     def _step(self) -> None:

@@ -1,7 +1,6 @@
 """sim_node: a MuJoCo robot in real time, behind the same topics as a real robot's driver."""
 
 import json
-import time
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,9 @@ from bfm_ros.ros.parameters import SimParameters
 from bfm_ros.sim.plant import Plant
 
 _LEAD = 4  # half periods that the physics may run past the latest command, before it waits for the next
-_PATIENCE = 0.5  # s of real time that it then waits, once, for a policy that a busy computer has held up
+# s that it then waits, once, for a policy that a busy computer has held up. They are counted in this node's own
+# cycles, so a time for which it was held up itself does not count against the policy.
+_PATIENCE = 0.5
 
 
 class SimNode(DriverNode[SimParameters]):
@@ -35,12 +36,13 @@ class SimNode(DriverNode[SimParameters]):
         self._half_steps = (steps // 2, steps - steps // 2)
         self._half = 0  # of the period, which is stepped next
         self._lead = 0  # half periods since the latest command
-        self._stepped = time.monotonic()  # s
+        self._waited = 0.0  # s
         self._policy_balances = False
         self._rng = np.random.default_rng(0)
         self._rate = RateMeter()
 
         self.connect(bundle.robot.joint_names)
+        self.motor_loads.peak_torques = bundle.robot.column("effort_limit")
         self.watchdog.on_model(json.dumps(bundle.info()))  # until bfm/model_info gives the policy's
         self._reset()
         self._odometry = self.create_publisher(Odometry, "odom", LATEST)
@@ -55,7 +57,7 @@ class SimNode(DriverNode[SimParameters]):
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         """The driver's status, with the speed of simulated time."""
-        level, message, values = self.health()
+        level, message, values = super().diagnose()
         return level, message, values | {"real_time_factor": self._rate.read() * self._period / 2}
 
     @property
@@ -66,7 +68,7 @@ class SimNode(DriverNode[SimParameters]):
     @property
     def _waiting(self) -> bool:
         """Whether to hold time still, because a policy that ticks on our clock may not have heard it."""
-        return bool(self._sim_clock) and self._lead == _LEAD and time.monotonic() - self._stepped < _PATIENCE
+        return bool(self._sim_clock) and self._lead == _LEAD and self._waited < _PATIENCE
 
     def _step(self) -> None:
         if self.read_commands(self._plant.states.joint_pos[0], self._plant.time):
@@ -75,6 +77,7 @@ class SimNode(DriverNode[SimParameters]):
         if targets is None:
             self._plant.command(None)
         elif self._waiting:
+            self._waited += self._period / 2
             self._publish()
             return
         else:
@@ -85,7 +88,7 @@ class SimNode(DriverNode[SimParameters]):
         self._plant.advance(self._half_steps[self._half])
         self._half = 1 - self._half
         self._lead += 1
-        self._stepped = time.monotonic()
+        self._waited = 0.0
         self._rate.count()
         if self._plant.diverged[0]:
             self.get_logger().error("the simulation diverged, and was reset")

@@ -6,6 +6,7 @@ from typing import Any
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
 
+from bfm_ros.arrays import Array
 from bfm_ros.control.faults import Fault, Severity, Source
 from bfm_ros.drivers.g1_link import G1Link
 from bfm_ros.drivers.g1_switcher import MotionSwitcher
@@ -53,16 +54,19 @@ class UnitreeBridge(DriverNode[BridgeParameters]):
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         """The driver's status, with the rates of both streams."""
-        level, message, values = self.health()
+        level, message, values = super().diagnose()
         values |= {
             "lowstate_hz": self._state_rate.read(),
             "lowcmd_hz": self._command_rate.read(),
             "damaged_states": self._link.dropped,
-            "hottest_motor_c": int(self._link.motors["temperature"].max()),
             "realtime": self._realtime,
             "dry_run": self.settings.dry_run,
         }
         return level, message, values
+
+    def temperatures(self) -> dict[str, Array]:
+        """Of the casings and the windings."""
+        return self._link.temperatures
 
     def close(self) -> None:
         """Damps the robot."""
@@ -116,6 +120,9 @@ class UnitreeBridge(DriverNode[BridgeParameters]):
         now = time.monotonic()
         self._switcher.poll(now)
         self._follow_switcher()
+        self.motor_loads.peak_torques = self._link.peak_torques
+        if not self.settings.allow_hands:
+            self._link.check_hands(lambda topic: self.count_publishers(topic) > 0)
         if self._all_commands:
             self._link.check_senders(self._sent_since_survey, len(self._all_commands.take()), now)
             self._sent_since_survey = 0

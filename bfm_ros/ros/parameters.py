@@ -92,7 +92,7 @@ class SimParameters(SceneParameters, DriverParameters):
     """Of sim_node."""
 
     publish_clock: bool = True
-    push_speed: Annotated[float, Field(ge=0, le=10)] = 0.4  # m/s
+    push_speed: Annotated[float, Field(ge=0, le=10)] = 0.8  # m/s
 
 
 class BridgeParameters(DriverParameters):
@@ -101,6 +101,7 @@ class BridgeParameters(DriverParameters):
     dry_run: bool = False
     state_timeout: PositiveFloat = 0.07  # s
     max_temperature: PositiveFloat = 120.0  # C; it can only lower Unitree's limits
+    allow_hands: bool = False
     require_remote: bool = True
     require_motion_switcher: bool = True
 

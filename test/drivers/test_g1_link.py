@@ -112,8 +112,8 @@ def test_trouble_damps_at_once_and_stays_damped(bridge, field, index, value, rea
     ("field", "index", "value", "warning"),
     [
         (motor_bits, 3, 0x20000, "left_knee_joint reports the motor warning 0x20000"),
-        (heat, (9, 0), 80, "the casing of right_knee_joint is at 80 C, near the limit of 85"),
-        (heat, (9, 1), 115, "the winding of right_knee_joint is at 115 C, near the limit of 120"),
+        (heat, (9, 0), 68, "the casing of right_knee_joint is at 68 C, near the limit of 85"),
+        (heat, (9, 1), 103, "the winding of right_knee_joint is at 103 C, near the limit of 120"),
         (heat, (9, 1), 95, None),
     ],
 )
@@ -124,6 +124,34 @@ def test_lesser_trouble_only_warns(bridge, field, index, value, warning):
     assert [(fault.severity, fault.reason) for fault in bridge.watchdog.faults] == [(Severity.WARN, warning)] * bool(
         warning
     )
+
+
+@pytest.mark.parametrize(("sensor", "reading"), [(0, 80), (1, 115)])
+def test_a_hot_motor_ends_the_task_and_keeps_the_robot_up(bridge, sensor, reading):
+    bridge.cycle()
+    heat(bridge.state)[9, sensor] = reading
+    assert not damped(bridge.cycle())
+    assert bridge.fault.severity is Severity.CANCEL
+
+
+def test_temperatures_and_peak_torques_are_unknown_until_the_robot_gives_them(bridge):
+    assert (bridge.link.temperatures, bridge.link.peak_torques) == ({}, None)
+    heat(bridge.state)[3] = 41, 52
+    bridge.cycle()
+    assert {sensor: values[3] for sensor, values in bridge.link.temperatures.items()} == {"casing": 41, "winding": 52}
+    assert bridge.link.peak_torques[0] == 139  # this type's hip is the stronger one
+
+
+def test_dexterous_hands_block_arming(bridge):
+    bridge.link.check_hands({"/inspire/state"}.__contains__)
+    assert damped(bridge.cycle())
+    assert "shows Inspire hands" in bridge.fault.reason
+
+
+def test_a_state_without_a_crc_is_told_from_a_damaged_one(bridge):
+    bridge.link.on_state(LOW_STATE.encode(bridge.state)[:-4] + bytes(4), 0)
+    bridge.link.check_silence(0)
+    assert "has no CRC, as from unitree_mujoco's Python simulator" in bridge.fault.reason
 
 
 @pytest.mark.parametrize(("limit", "reading"), [(60, 61), (200, 86)])
@@ -172,11 +200,12 @@ def test_the_remote_asks_once_for_each_press_and_a_chord_never_arms_or_starts(br
     assert bridge.requests == requests
 
 
-def test_a_lost_remote_keeps_an_armed_robot_up_but_blocks_arming(bundle, bridge):
+def test_a_lost_remote_ends_the_task_keeps_an_armed_robot_up_and_blocks_arming(bundle, bridge):
     bridge.cycle()
     bridge.state["wireless_remote"] = 0
     assert not any(damped(bridge.cycle(0.05)) for _ in range(70))
     assert "remote is off" in bridge.fault.reason
+    assert bridge.fault.severity is Severity.CANCEL
     bridge.cycle(armed=False)
     assert damped(bridge.cycle())
 

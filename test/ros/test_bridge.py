@@ -1,12 +1,13 @@
 """g1.launch.xml against the stand-in robot, over real unitree_hg and unitree_api messages."""
 
 import json
+import math
 import os
 import signal
 
 import pytest
 import released
-from diagnostic_msgs.msg import DiagnosticStatus
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from std_msgs.msg import String
 
 from bfm_ros.client.health import watch_diagnostics
@@ -49,7 +50,7 @@ class Robot:
         self.press("Start", until=lambda: self.graph.mode == "holding")
 
 
-def test_from_power_on_to_a_prompted_walk_and_the_remotes_emergency_stop(graph):
+def test_from_power_on_to_a_walk_a_lost_remote_a_hot_motor_a_place_and_the_remotes_emergency_stop(graph):
     robot = Robot(graph)
     robot.wait_refusal("Unitree's own controller ('ai') is running")
     released.check_nodes(graph, "unitree_bridge", "g1_standin")
@@ -59,6 +60,27 @@ def test_from_power_on_to_a_prompted_walk_and_the_remotes_emergency_stop(graph):
     graph.wait(lambda: float(robot["x"]) > 1.5, "a walk")
     assert float(robot["z"]) > 0.65  # the pelvis dips to 0.70 m in each step
     robot.press("X", until=lambda: graph.states(walk)[-1] == "done")
+
+    motors = graph.record(DiagnosticArray, "driver/motors", 1)
+    for condition, reason in [({"remote_off": True}, "the remote is off"), ({"temperature": [72, 60]}, "at 72 C")]:
+        turn = graph.client.reward("turn")
+        robot.set(**condition)
+        assert reason in graph.client.outcome(turn)["message"]
+        graph.wait_standing()
+        motors.clear()
+        knee = {pair.key: pair.value for pair in motors[-1].status[3].values}
+        robot.set()
+        robot.wait_ready()
+    assert (knee["casing_c"], knee["winding_c"], 0 < float(knee["load"]) < 1) == ("72", "60", True)
+
+    # The G1 gives no odometry, so this goes by the legs'.
+    graph.wait_standing()
+    place = graph.client.goal_pose(3.5, 0.5, 0.0, frame="odom")
+    assert graph.client.outcome(place)["outcome"] == "succeeded"
+    graph.client.spin(1.1)  # for the stand-in's next report
+    assert math.dist((float(robot["x"]), float(robot["y"])), (3.5, 0.5)) < 0.15
+    assert graph.odometry[-1].pose.covariance[0] > 0
+
     robot.press("L2 + B", until=lambda: graph.mode == "fault")
     graph.wait(lambda: robot["stiff"] == "False" and float(robot["z"]) < 0.4, "the collapse")
     assert (robot["bad_commands"], robot["commands_before_release"]) == ("0", "0")
@@ -83,6 +105,10 @@ def test_an_unfit_robot_will_not_arm_and_a_motor_fault_damps(graph):
     sending = graph.node.create_timer(0.02, lambda: rival.publish(LowCmd()))
     robot.wait_refusal("another program publishes /lowcmd")
     graph.node.destroy_timer(sending)
+    robot.wait_ready()
+    hand = graph.node.create_publisher(String, "/lf/dex3/left/state", 1)
+    robot.wait_refusal("shows Dex3 hands")
+    graph.node.destroy_publisher(hand)
 
     robot.hold()
     robot.set(temperature=[80, 95], motor_fault=0x20000)

@@ -117,6 +117,21 @@ def test_a_paused_simulator_is_no_fault(graph):
     assert graph.mode == "active"
 
 
+def test_a_pause_of_the_whole_computer_while_the_simulator_waits_for_a_command_is_no_fault(graph):
+    graph.params.write_text("/**:\n  ros__parameters:\n    listen_time: 0.5\n    ramp_time: 0.3\n")  # real watchdogs
+    nodes = start_robot(graph)
+    graph.record(JointState, "joint_states", 10)[-1]  # a reliable subscriber, as MoveIt's is, hears it
+    nodes["policy_node"].send_signal(signal.SIGSTOP)
+    graph.wait(lambda: graph.joints[-1].header.stamp == graph.joints[-2].header.stamp, "time stand still")
+    nodes["sim_node"].send_signal(signal.SIGSTOP)
+    graph.client.spin(1.0)
+    nodes["sim_node"].send_signal(signal.SIGCONT)
+    graph.client.spin(0.15)
+    nodes["policy_node"].send_signal(signal.SIGCONT)
+    graph.wait_standing()
+    assert "fault" not in [mode.data for mode in graph.modes]
+
+
 @pytest.mark.parametrize("signals", [[signal.SIGINT], [signal.SIGTERM, signal.SIGINT]])
 def test_a_signal_ends_in_damping_with_nothing_left(graph, signals):
     launch = graph.launch("sim")
