@@ -14,6 +14,7 @@ from bfm_ros.files import read_json, share_dir
 from bfm_ros.inference.engine import Inference, Task
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.manifest import SUITE
+from bfm_ros.prompts.factors import factorise
 from bfm_ros.prompts.goal import Goal
 from bfm_ros.prompts.language import Expression
 from bfm_ros.prompts.reward import Reward
@@ -94,7 +95,8 @@ def infer_suite(engine: Inference, suite: Suite, solve: Solve | None = None) -> 
             if suite.score == "return":
                 expression = engine.language.compile(text)
                 values = expression(engine.quantities)
-                reward = Reward(values, "", expression)
+                permits = engine.permissions.of_reward(factorise(expression.term, engine.quantities))
+                reward = Reward(values, "", expression, permits=permits)
                 tasks.append((solve or engine.plain)(reward) if np.ptp(values) > 0 else engine.stand)
             else:
                 tasks.append((solve or engine.solve)(engine.check_reward(text)))

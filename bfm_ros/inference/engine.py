@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from bfm_ros.arrays import Array, unit
 from bfm_ros.errors import PromptError
-from bfm_ros.inference.anchors import b_g, is_sparse
+from bfm_ros.inference.anchors import b_g, high_reward_states, is_sparse
 from bfm_ros.inference.bls_graph import DeviceObjectives
 from bfm_ros.inference.features import Features
 from bfm_ros.inference.methods import Methods, goal_rivals, infer_goal, infer_proposed, infer_reward, reward_rivals
@@ -26,6 +26,7 @@ from bfm_ros.model.networks import Encoder, TaskGraph
 from bfm_ros.model.providers import CPU, Device
 from bfm_ros.prompts.goal import Goal, goal_from_joints
 from bfm_ros.prompts.library import load_languages
+from bfm_ros.prompts.permits import IN_PLACE, Permissions, Permits, of_velocity
 from bfm_ros.prompts.reward import OUT_OF_REACH, Reward, reward_from_expression, reward_from_labels, within_reach
 from bfm_ros.prompts.utility import Utility, check_utility
 from bfm_ros.prompts.velocity import AXES, Velocity, is_covered, velocity_range, velocity_within
@@ -77,13 +78,14 @@ class Inference:
         self.quantities = Quantities(bundle.kinematics, bundle.buffer)
         self.quantities.prepare()
         self.proposer = Proposer(bundle.kinematics, self.quantities, bundle.floor, allow_floor)
+        self.permissions = Permissions(bundle.kinematics, self.quantities, self.proposer.leaping, allow_floor)
         self.velocity_range = velocity_range({axis: self.quantities[axis][self.proposer.allowed] for axis in AXES})
         velocities = np.column_stack([self.quantities[axis][self.proposer.allowed] for axis in AXES])
         self._velocities = np.unique(velocities.round(2), axis=0)
         self._poses = self.quantities.link_positions.reshape(len(bundle.buffer), -1)
         self._pose_norms = np.einsum("ij,ij->i", self._poses, self._poses)
         self._default = bundle.robot.column("default")
-        self.stand = replace(self.vector(np.array(bundle.manifest.stand)), method="stand")
+        self.stand = replace(self.vector(np.array(bundle.manifest.stand)), method="stand", permits=IN_PLACE)
 
     def reward(self, expression: str) -> Task:
         """The task for an expression of the task language."""
@@ -109,12 +111,13 @@ class Inference:
 
     def vector(self, z: Array) -> Task:
         """The task of a vector (z_dim,) that is already known."""
-        return self._task(unit(z), "vector", "", time.perf_counter())
+        return self._task(unit(z), "vector", "", time.perf_counter(), self._permits_of(z))
 
     def reach(self, states: States, warning: str = "") -> Task:
         """`b_g` of a state, or of a few in a row: quick enough to follow a moving goal."""
         began = time.perf_counter()
-        return self._task(unit(b_g(self._encoder(states))), "b_g", warning, began, states[:1])
+        permits = self.permissions.of_goal_states(Quantities(self.bundle.kinematics, states))
+        return self._task(unit(b_g(self._encoder(states))), "b_g", warning, began, permits, states[:1])
 
     def steer(
         self,
@@ -139,8 +142,10 @@ class Inference:
         else:
             state = kinematics.standing(pose)
         set_velocity(state, moving.values)
-        task = self.reach(self.proposer.with_gait(state), moving.warning)
-        return replace(task, goal=state, shortfall=shortfall, seconds=time.perf_counter() - began)
+        z = unit(b_g(self._encoder(self.proposer.with_gait(state))))
+        return replace(
+            self._task(z, "b_g", moving.warning, began, of_velocity(moving.values), state), shortfall=shortfall
+        )
 
     def check_reward(self, expression: str) -> Reward:
         """The reward in each buffer state. Raises `PromptError` if it does not compile, or is out of reach."""
@@ -148,7 +153,8 @@ class Inference:
 
     def read_reward(self, expression: str) -> Reward:
         """The quick part of `check_reward`, which leaves open whether the reward is within reach."""
-        return reward_from_expression(self.language.compile(expression), self.quantities)
+        reward = reward_from_expression(self.language.compile(expression), self.quantities)
+        return replace(reward, permits=self.permissions.of_reward(reward.factors))
 
     def check_reach(self, prompt: Reward | Goal) -> Reward | Goal:
         """The rest of `check_reward`, which can be as slow as inference. Labels and goals pass as they are."""
@@ -168,6 +174,7 @@ class Inference:
     def check_labels(self, labels: ArrayLike) -> Reward:
         """The same for one number for each buffer state."""
         reward = reward_from_labels(np.asarray(labels), len(self.bundle.buffer))
+        reward = replace(reward, permits=self.permissions.of_labels(reward.values, high_reward_states(reward.values)))
         if reward.values[self.proposer.allowed].max() < OUT_OF_REACH:
             raise PromptError(f"the reward is out of reach: {NEEDS_FLOOR}")
         return replace(reward, warning=NEEDS_FLOOR) if self.needs_floor(reward) else reward
@@ -225,7 +232,7 @@ class Inference:
         """
         kinematics = self.bundle.kinematics
         quantities = Quantities(kinematics, states if grounded else kinematics.grounded(states))
-        return judge(prompt, quantities, self.proposer.travel(prompt))
+        return judge(prompt, quantities)
 
     def needs_floor(self, prompt: Reward | Goal, score: float = 0.0) -> bool:
         """Whether `allow_floor` is false, and would let the model do much better than it can now, and than `score`."""
@@ -248,7 +255,11 @@ class Inference:
         began = time.perf_counter()
         vectors = self._for_reward(prompt, held) if isinstance(prompt, Reward) else self._for_goal(prompt)
         for method, z, goal in vectors:
-            yield self._task(z, method, prompt.warning, began, goal)
+            if goal:
+                aim = self.permissions.aiming_at(Quantities(self.bundle.kinematics, goal))
+            else:
+                aim = Permits(floor=self._permits_of(z).floor)
+            yield self._task(z, method, prompt.warning, began, prompt.permits | aim, goal)
 
     def corrected(self, task: Task, reached: States) -> Task:
         """A task that aims as far beyond `task`'s goal as the robot's upper body and height fell short in `reached`."""
@@ -260,16 +271,20 @@ class Inference:
         aim.joint_pos[:, upper] = (task.pose + error).clip(robot.column("lower"), robot.column("upper"))[upper]
         aim.base_pos[:, 2] += (aim.base_pos[:, 2] - reached.base_pos[:, 2].mean()).clip(-_MAX_LIFT, _MAX_LIFT)
         corrected = self.reach(self.proposer.with_gait(aim), task.warning)
-        return replace(corrected, method=f"{task.method}(corrected)", goal=task.goal)
+        return replace(corrected, method=f"{task.method}(corrected)", goal=task.goal, permits=task.permits)
 
     def plain(self, prompt: Reward | Goal) -> Task:
         """The chosen method as its paper has it: on the buffer alone, with no rest prior, proposals or check."""
         began = time.perf_counter()
         if isinstance(prompt, Goal):
             z = infer_goal(self.features, self._encoder(prompt.state), self._distances(prompt.state), self.methods)
-            return self._task(z, self.methods.goal, prompt.warning, began)
+            return self._task(z, self.methods.goal, prompt.warning, began, prompt.permits)
         return self._task(
-            infer_reward(self.features, prompt.values, self.methods), self.methods.reward, prompt.warning, began
+            infer_reward(self.features, prompt.values, self.methods),
+            self.methods.reward,
+            prompt.warning,
+            began,
+            prompt.permits,
         )
 
     def _for_reward(self, reward: Reward, held: Array | None) -> Iterator[tuple[str, Array, States | None]]:
@@ -313,6 +328,20 @@ class Inference:
         pose = Quantities(self.bundle.kinematics, state).link_positions.ravel().astype(self._poses.dtype)
         return self._pose_norms - 2 * (self._poses @ pose)
 
-    def _task(self, z: Array, method: str, warning: str, began: float, goal: States | None = None) -> Task:
+    def _permits_of(self, z: Array) -> Permits:
+        scores = np.where(self.proposer.allowed, self.features.phi @ z.astype(np.float32), -np.inf)
+        return self.permissions.of_vector(scores, lambda states: self._encoder(states) @ z)
+
+    def _task(
+        self, z: Array, method: str, warning: str, began: float, permits: Permits, goal: States | None = None
+    ) -> Task:
         context = self._task_graph(z)
-        return Task(self.bundle.manifest.z_norm * z, context, method, warning, time.perf_counter() - began, goal=goal)
+        return Task(
+            self.bundle.manifest.z_norm * z,
+            context,
+            method,
+            warning,
+            time.perf_counter() - began,
+            goal=goal,
+            permits=permits,
+        )

@@ -5,15 +5,14 @@ happened to be doing, such as running. So states are discounted for leaving rest
 only what was asked.
 """
 
+import re
 from collections.abc import Hashable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from bfm_ros.arrays import Array
-from bfm_ros.inference.anchors import high_reward_states
-from bfm_ros.inference.postures import Posture, Postures, lower_body, set_velocity
+from bfm_ros.inference.postures import Posture, Postures, lower_body
 from bfm_ros.inference.search import Found, PoseSearch, Residuals
 from bfm_ros.prompts.functions import near
 from bfm_ros.prompts.goal import Goal
@@ -29,13 +28,12 @@ _TRAVEL_MARGINS = np.array([0.4, 0.5, 1.1])  # m/s and rad/s of unasked travel a
 _STEPPING = np.array([0.03, 0.03, 0.06])  # m/s and rad/s from which the legs move
 _GAIT_SCALES = {"base.vx": 0.2, "base.vy": 0.2, "base.wz": 0.5, "base.z": 0.04}  # differences that count alike
 _POSE_FEE = 0.005  # per rad^2 by which a buffer state's upper body is from rest
-_IN_PLACE = 0.8  # the stillness over which a state does not travel along an axis
-_LABELS_IN_PLACE = 0.5  # labels ask for travel if their best states are in place less than this often, beside all
 _NAMED_TOLERANCE = 0.3  # rad by which a joint that a goal names may be off at a cost of 1
 _UNNAMED_TOLERANCE = 1.5  # rad, likewise
 _LUCK = 0.03  # by which the best of many states in motion must beat one that can be held
 _NEIGHBOURS = 200  # buffer states that may lend their legs
 _REAL_LEGS = 0.6  # of what the search's own legs earn; legs that step or balance are preferred if they earn as much
+_RATE = re.compile(r"\.(v|com_v|gyro)")  # in the name of a quantity that is a velocity
 _RECENT = 3  # proposals that are kept
 _FOLLOWING = 5  # iterations for each step of a stream
 _VELOCITY = slice(-len(AXES), None)  # of a posture's coordinates
@@ -66,18 +64,12 @@ class Proposer:
         self._stillness = near(velocities, np.zeros(1), _TRAVEL_MARGINS[:, None])
         self._walking = np.flatnonzero(self.postures.moving & ~floor)
         self._gaits = np.column_stack([quantities[name][self._walking] / size for name, size in _GAIT_SCALES.items()])
-        self._reads_travel = lru_cache(maxsize=None)(self._probe)
+        self.leaping = quantities.airborne | (floor & self.postures.moving & ~quantities.body_contact)  # runs and jumps
+        joints = [kinematics.model.joint(joint + 1) for joint in kinematics.legs]
+        links = {kinematics.model.body(joint.bodyid[0]).name for joint in joints}
+        aliases = {alias for alias, link in kinematics.robot.link_aliases.items() if link in links}
+        self._leg_names = {*(joint.name for joint in joints), *links, *aliases, *kinematics.parts.feet}
         self._recent: dict[Hashable, Proposal] = {}
-
-    def travel(self, prompt: Reward | Goal) -> Array:
-        """For each of `AXES`, whether the prompt has a say in it."""
-        if isinstance(prompt, Goal):
-            return np.zeros(len(AXES), bool)
-        if not prompt.expression:
-            in_place = self._stillness > _IN_PLACE
-            among_best = in_place[:, high_reward_states(prompt.values)].mean(1)
-            return np.full(len(AXES), np.any(among_best < _LABELS_IN_PLACE * in_place.mean(1)))
-        return np.any([self._reads_travel(name) for name in prompt.expression.quantities], axis=0)
 
     def discounted(self, reward: Reward, rest: Array, floor: bool | None = None) -> Array:
         """What each buffer state earns under the rest prior.
@@ -86,11 +78,15 @@ class Proposer:
         """
         at_rest = rest[self._kinematics.upper_body].astype(self._upper.dtype)
         distance = self._upper_norms - 2 * (self._upper @ at_rest) + at_rest @ at_rest
-        asked = self.travel(reward)
+        asked = np.array(reward.permits.axes)
         fees = self.postures.fees.copy()
         if asked.any():
             fees[self._walking] = 0
         prior = np.exp(-fees - _POSE_FEE * distance) * self._stillness[~asked].prod(0)
+        if not (reward.permits.jump or asked.any()):
+            prior[self.leaping] = 0
+            if reward.expression and not any(map(self._is_of_legs, reward.expression.quantities)):
+                prior[self.postures.moving] = 0  # steps on the spot would swing a hand, but they never stay on it
         return reward.values * prior * (self.allowed | bool(floor))
 
     def for_reward(self, reward: Reward, rest: Array, floor: bool | None = None) -> Proposal:
@@ -143,22 +139,26 @@ class Proposer:
         return copies
 
     def _search_reward(self, reward: Reward, rest: Array, floor: bool) -> Proposal:
-        asked = self.travel(reward)
+        asked = np.array(reward.permits.axes)
         held = self._steady(reward, rest, asked, floor)
         if asked.any():
             stepping = self._proposal(reward, held.states, held.fee)
             if _worth(stepping) < _REAL_LEGS * _worth(held):  # it needs its legs for something else than walking
                 held = max(stepping, self._steady(reward, rest, np.zeros_like(asked), floor), key=_worth)
 
-        # What no posture holds still, such as a run or a jump, takes its legs from the buffer.
-        earns = self.discounted(reward, rest, floor) * self.postures.moving
-        if earns.max() <= _worth(held) + _LUCK:
-            return held
-        rows = np.argsort(-earns, kind="stable")[:PROPOSALS]
-        rows = rows[earns[rows] >= earns[rows[0]] / 2]
-        posture = self.postures.as_it_is(rows[0])
-        states = self._with_upper_body(rows, self.search.descend(reward.shortfalls, rest, posture).state.joint_pos[0])
-        return max(held, self._proposal(reward, states, posture.fee), key=_worth)
+        # What no posture holds still comes from the buffer: the legs of a run or a jump, or the whole of a wave.
+        discounted = self.discounted(reward, rest, floor)
+        found = [held]
+        if rows := _best_rows(discounted * self.postures.moving, _worth(held)):
+            posture = self.postures.as_it_is(rows[0])
+            pose = self.search.descend(reward.shortfalls, rest, posture).state.joint_pos[0]
+            found.append(self._proposal(reward, self._with_upper_body(np.array(rows), pose), posture.fee))
+        assert reward.expression
+        if any(_RATE.search(name) and name not in AXES for name in reward.expression.quantities) and (
+            rows := _best_rows(discounted, max(map(_worth, found)))
+        ):
+            found.append(Proposal(self._quantities.states[np.array(rows)], discounted[rows], 0.0))
+        return max(found, key=_worth)
 
     def _steady(self, reward: Reward, rest: Array, axes: Array, floor: bool) -> Proposal:
         """The best posture that can be held, while travelling along those of `AXES` that `axes` marks."""
@@ -193,6 +193,9 @@ class Proposer:
         earns = reward(Quantities(self._kinematics, scored or states))
         return Proposal(states, np.broadcast_to(earns, len(states)), fee)
 
+    def _is_of_legs(self, quantity: str) -> bool:
+        return quantity == "base.vz" or quantity.partition(".")[0] in self._leg_names
+
     def _with_upper_body(self, rows: Array, pose: Array) -> States:
         upper = self._kinematics.upper_body
         states = self._quantities.states[rows]
@@ -200,12 +203,13 @@ class Proposer:
         states.joint_vel[:, upper] = 0
         return states
 
-    def _probe(self, name: str) -> Array:
-        """For each of `AXES`, whether the quantity changes when the whole robot moves that way."""
-        states = self._kinematics.standing(self._default)[np.zeros(1 + len(AXES), int)]
-        set_velocity(states, np.vstack([np.zeros(len(AXES)), np.eye(len(AXES))]))
-        values = Quantities(self._kinematics, states)[name]
-        return np.abs(values[1:] - values[0]) > 1e-3
+
+def _best_rows(rewards: Array, to_beat: float) -> list[int]:
+    """The buffer's best states, which earn at least half of what the first does; none unless that beats a score."""
+    if rewards.max() <= to_beat + _LUCK:
+        return []
+    rows = np.argsort(-rewards, kind="stable")[:PROPOSALS]
+    return list(rows[rewards[rows] >= rewards[rows[0]] / 2])
 
 
 def _worth(proposal: Proposal) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from bfm_ros.arrays import Array
+from bfm_ros.prompts.permits import IN_PLACE, Permits
 from bfm_ros.robot.state import States
 
 
@@ -20,6 +21,7 @@ class Task:
     settle_seconds: float = 0.0  # that the robot took to get there in that rehearsal
     goal: States | None = None  # the one state that it aims at, if there is one
     shortfall: float = 0.0  # m by which that state's worst palm misses its target
+    permits: Permits = IN_PLACE  # whether it may travel or jump, and means to go to the floor
 
     @property
     def pose(self) -> Array:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfm_ros.arrays import Array
 from bfm_ros.prompts.goal import Goal
+from bfm_ros.prompts.permits import Permits
 from bfm_ros.prompts.reward import Reward
 from bfm_ros.prompts.velocity import AXES
 from bfm_ros.robot.quantities import Quantities
@@ -15,6 +15,7 @@ JOINT_TOLERANCE = 0.3  # rad by which a joint that a goal names may be off
 
 _MAX_DRIFT = np.array([0.1, 0.1, 0.2])  # m/s and rad/s, along an axis that the prompt leaves free
 _DRIFT_PER_SPEED = 0.2  # more, for each m/s or rad/s along the others
+_MAX_AIRBORNE = 0.06  # the part of the time for which all of a robot that does not jump may be off the floor
 _MET = 0.8  # what a factor earns if it is not to blame
 _NAMED = 3  # factors or joints in a warning
 
@@ -24,12 +25,12 @@ class Verdict(NamedTuple):
 
     score: float | None  # the mean, 0 to 1; labels cannot score a state that is not the buffer's
     warning: str = ""  # what is not met, if that matters
-    drift: str = ""  # how the robot travels unasked, if it does; the warning says so too
+    drift: str = ""  # how the robot travels or jumps unasked, if it does; the warning says so too
 
 
-def judge(prompt: Reward | Goal, quantities: Quantities, travel: Array) -> Verdict:
-    """`quantities` are of about a second of one robot's states, and `travel` marks the `AXES` that are asked for."""
-    drift = _drift(quantities, travel)
+def judge(prompt: Reward | Goal, quantities: Quantities) -> Verdict:
+    """`quantities` are of about a second of one robot's states."""
+    drift = _drift(quantities, prompt.permits)
     if isinstance(prompt, Reward) and not prompt.expression:
         return Verdict(None, drift, drift)
     score = float(prompt(quantities).mean())
@@ -40,7 +41,10 @@ def judge(prompt: Reward | Goal, quantities: Quantities, travel: Array) -> Verdi
     return Verdict(score, "; ".join(filter(None, (drift, unmet))), drift)
 
 
-def _drift(quantities: Quantities, travel: Array) -> str:
+def _drift(quantities: Quantities, permits: Permits) -> str:
+    if not (permits.jump or permits.travel) and quantities.airborne.mean() > _MAX_AIRBORNE:
+        return "the robot jumps unasked"
+    travel = np.array(permits.axes)
     means = np.array([quantities[axis].mean() for axis in AXES])
     allowed = _MAX_DRIFT + _DRIFT_PER_SPEED * np.linalg.norm(means[travel])
     speeds = [f"{AXES[axis]} is {means[axis]:.2f}" for axis in np.flatnonzero(~travel & (np.abs(means) > allowed))]

@@ -5,7 +5,7 @@ import contextlib
 import difflib
 import inspect
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from bfm_ros.errors import suggest
 from bfm_ros.model.manifest import NamedTask
@@ -39,6 +39,19 @@ _REMEDIES = {
     r"^(start|reset)\b": "Modes change through the services bfm/arm, bfm/start and bfm/reset: see `bfm call --help`.",
     r"\b(help|what|list)\b": "`bfm inspect` lists every task, quantity and function.",
 }
+_MISSING = {
+    r"power|energy|effort|torque|\w+\.(torque|effort|power)": (
+        "A reward reads only the robot's pose and velocity. For power, send a utility: `utility: vx * (power < 130)`."
+    ),
+    r"(base\.)?(x|y|yaw|heading)": (
+        "A reward cannot tell where the robot is or which way it faces. To go somewhere, send `place: X Y YAW`; "
+        "to move, use base.vx, base.vy or base.wz."
+    ),
+    r"vx|vy|vz|wz|z|roll|pitch": "In a reward it is base.{}.",
+    r"(base\.)?height": "In a reward it is base.z.",
+    r"(base\.)?speed": "Write norm(base.vx, base.vy).",
+    r"t|time": "A reward cannot tell the time. For steps in a row, write a routine or a motion.",
+}
 
 
 def is_english(text: str) -> bool:
@@ -63,6 +76,14 @@ def for_english(text: str, tasks: Mapping[str, NamedTask], quantities: Iterable[
         return f"{cause} {suggest(text[:80], tasks or quantities)} `bfm inspect` describes them."
     offers = "; ".join(_offer(name, tasks[name], words) for name in nearest)
     return f"{cause} The nearest tasks, ready to send: {offers}. Combine tasks with *"
+
+
+def for_name(name: str, quantities: Collection[str]) -> str:
+    """What works in place of a name that people expect among these `quantities`; empty for any other name."""
+    if "base.vx" not in quantities:  # they are a utility's outcomes
+        short = name.removeprefix("base.") if name != "base.z" else "height"
+        return f"A utility is over outcomes, and calls it {short}." if short in quantities else ""
+    return next((remedy.format(name) for pattern, remedy in _MISSING.items() if re.fullmatch(pattern, name)), "")
 
 
 def for_call(name: str, form: inspect.Signature, args: list[ast.expr], keywords: dict[str, ast.expr]) -> str:

@@ -69,6 +69,8 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "max": _documented(lambda a, b, *more: reduce(np.maximum, (a, b, *more)), "The greatest of them."),
     "abs": _documented(lambda x: np.abs(x), "The size of x, without its sign."),
     "exp": _documented(lambda x: np.exp(x), "e to the power x."),
+    "log": _documented(lambda x: np.log(x), "The natural logarithm."),
+    "tanh": _documented(lambda x: np.tanh(x), "The hyperbolic tangent, which goes from -1 to 1."),
     "sqrt": _documented(lambda x: np.sqrt(x), "The square root."),
     "sin": _documented(lambda x: np.sin(x), "The sine of an angle in rad."),
     "cos": _documented(lambda x: np.cos(x), "The cosine of an angle in rad."),

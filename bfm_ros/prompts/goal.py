@@ -9,6 +9,7 @@ import numpy as np
 from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError, suggest
 from bfm_ros.model.bundle import Bundle
+from bfm_ros.prompts.permits import IN_PLACE, Permits
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.spec import Joint, RobotSpec
 from bfm_ros.robot.state import States
@@ -29,6 +30,7 @@ class Goal:
     joint_names: Sequence[str]  # the robot's
     named: Array  # for each joint, whether the goal gave its angle
     upright: bool = True  # false for a model that chooses how the pelvis lies, so that `state`'s height says nothing
+    permits: Permits = IN_PLACE  # a pose asks neither to travel nor to jump
 
     def __call__(self, quantities: Quantities) -> Array:
         """1 for holding the pose exactly, and 1/e for being 0.2 rad RMS or 10 cm of height off."""

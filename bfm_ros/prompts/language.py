@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -68,17 +69,29 @@ class Language:
             with np.errstate(all="ignore"):
                 term = compiler.visit(syntax.parse(text), {}, depth=0)
         except PromptError as error:
-            if advice.is_english(text) and text not in (*self.tasks, *FUNCTIONS):
+            known = text in (*self.tasks, *FUNCTIONS) or advice.for_name(text, self.quantities)
+            if advice.is_english(text) and not known:
                 raise PromptError(advice.for_english(text, self.tasks, self.quantities)) from error
             raise
         return Expression(text, tuple(compiler.reads), compiler.calls, term)
+
+    def accepts(self, text: str) -> bool:
+        """Whether `text` compiles. It spends no time on suggestions, which cost as much as there are names."""
+        try:
+            text = _HYPHENATED.sub(self._spell_out, syntax.tidy(text))
+            with np.errstate(all="ignore"):
+                _Compiler(self, MAX_TERMS, suggests=False).visit(syntax.parse(text), {}, depth=0)
+        except PromptError:
+            return False
+        return True
 
     def _spell_out(self, name: re.Match[str]) -> str:
         return f"({syntax.tidy(self.tasks[name[0]].reward)})" if name[0] in self.tasks else name[0]
 
 
 class _Compiler:
-    def __init__(self, language: Language, max_terms: int) -> None:
+    def __init__(self, language: Language, max_terms: int, suggests: bool = True) -> None:
+        self.suggests = suggests
         self.language = language
         self.max_terms = max_terms
         self.terms = 0
@@ -123,17 +136,24 @@ class _Compiler:
 
     def _quantity(self, name: str, scope: Scope) -> Term:
         if name not in self.language.quantities:
-            names = [*self.language.quantities, *self.language.tasks, *scope]
-            raise PromptError(f"unknown name '{name}'. {suggest(name, names)}")
+            remedy = self._remedy(name, self.language.quantities, self.language.tasks, scope)
+            raise PromptError(f"unknown name '{name}'. {remedy}")
         key = self.language.quantities[name]
         self.reads[key] = None
         return Quantity(key)
+
+    def _remedy(self, name: str, *valid: Iterable[str]) -> str:
+        if not self.suggests:
+            return ""
+        return advice.for_name(name, self.language.quantities) or suggest(name, chain(*valid))
 
     def _call(self, name: str, args: list[ast.expr], keywords: dict[str, ast.expr], scope: Scope, depth: int) -> Term:
         if name in self.language.tasks:
             return self._call_task(name, args, keywords, scope, depth)
         if name not in FUNCTIONS:
-            raise PromptError(f"unknown task or function '{name}'. {suggest(name, [*self.language.tasks, *FUNCTIONS])}")
+            raise PromptError(
+                f"unknown task or function '{name}'. {self._remedy(name, self.language.tasks, FUNCTIONS)}"
+            )
         nodes = _bind(name, inspect.signature(FUNCTIONS[name]), args, keywords).args
         return _folded(Call(name, FUNCTIONS[name], tuple(self.visit(node, scope, depth + 1) for node in nodes)))
 

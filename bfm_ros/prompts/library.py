@@ -18,7 +18,7 @@ from bfm_ros.robot.quantities import Quantities
 MAX_TASKS = 2000
 MAX_FILE_BYTES = 500_000
 
-_RESERVED = FUNCTIONS.keys() - {"norm"}  # a user's task of that name takes the function's place
+_RESERVED = FUNCTIONS.keys() - {"norm", "log", "tanh"}  # a user's task of such a name takes the function's place
 _PLACE_HAND = NamedTask(
     doc="Put one palm x ahead of the pelvis, y to its left (to its right if negative) and z above the floor (m).",
     parameters={"side": ["left", "right"], "x": 0.3, "y": 0.0, "z": 1.0, "margin": 0.1},

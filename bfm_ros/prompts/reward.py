@@ -10,6 +10,8 @@ from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError
 from bfm_ros.prompts.factors import Factor, factorise
 from bfm_ros.prompts.language import Expression
+from bfm_ros.prompts.library import UserTask
+from bfm_ros.prompts.permits import IN_PLACE, Permits
 
 OUT_OF_REACH = 0.05  # a reward in [0, 1] whose best is lower is refused
 PARTLY_REACHABLE = 0.5  # and one whose best is lower than this gets a warning
@@ -25,11 +27,14 @@ class Reward:
     expression: Expression | None = None  # which can score other states too; labels have none
     factors: tuple[Factor, ...] = ()
     bounds: tuple[float, float] = (0.0, 1.0)  # the expression's values that count as 0 and 1
+    permits: Permits = IN_PLACE
 
     @property
     def is_stand(self) -> bool:
-        """Whether it is a bare `stand`. The bundle has that task's vector, and it must never wait."""
-        return bool(self.expression and "".join(self.expression.text.split()) in ("stand", "stand()"))
+        """Whether it is a bare `stand`. The bundle has that task's vector, unless the user has redefined it."""
+        if not self.expression or isinstance(self.expression.tasks.get("stand"), UserTask):
+            return False
+        return "".join(self.expression.text.split()) in ("stand", "stand()")
 
     def __call__(self, quantities: Mapping[str, Array]) -> Array:
         """What other states earn, in [0, 1]. Where the expression is NaN they earn nothing."""

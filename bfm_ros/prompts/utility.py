@@ -9,6 +9,7 @@ from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError
 from bfm_ros.model.manifest import NamedTask
 from bfm_ros.prompts.language import Expression, Language
+from bfm_ros.prompts.permits import IN_PLACE, Permits, of_outcomes
 from bfm_ros.prompts.reward import reward_from_expression, within_reach
 from bfm_ros.robot.spec import Record
 
@@ -26,6 +27,7 @@ class Utility(Record):
     best: tuple[float, ...]  # a sustainable outcome of high utility
     spread: float  # of the utility over the sustainable outcomes
     warning: str = ""
+    permits: Permits = IN_PLACE
 
     @property
     def method(self) -> str:
@@ -82,4 +84,5 @@ def check_utility(text: str, language: Language, samples: Array, rest: Array) ->
         best=tuple(good[np.square((good - rest) / samples.std(0)).sum(1).argmin()].tolist()),
         spread=float(np.ptp(values)),
         warning=normalised.warning,
+        permits=of_outcomes(normalised.factors, outcomes),
     )

@@ -38,7 +38,7 @@ class _Geometry(NamedTuple):
 
     positions: Array  # (states, links and then named points, 3), m
     directions: Array  # (states, two for each palm, 3)
-    contacts: Array  # (states, feet)
+    contacts: Array  # (states, feet and then the rest of the body)
 
 
 class Quantities(Mapping[str, Array]):
@@ -75,6 +75,16 @@ class Quantities(Mapping[str, Array]):
     def link_positions(self) -> Array:
         """(states, links, 3): x and y from the base in the heading frame, and z above the floor, in m."""
         return self._geometry.positions[:, : len(self._kinematics.link_names)]
+
+    @cached_property
+    def airborne(self) -> Array:
+        """(states,): whether no part of the robot touches the floor."""
+        return np.asarray(~self._geometry.contacts.any(1))
+
+    @cached_property
+    def body_contact(self) -> Array:
+        """(states,): whether a part other than a foot touches the floor."""
+        return self._geometry.contacts[:, -1] > 0
 
     @cached_property
     def heading(self) -> Array:
@@ -139,7 +149,7 @@ class Quantities(Mapping[str, Array]):
         geometry = _Geometry(
             positions=self._empty(vocabulary.place_count, 3),
             directions=self._empty(len(vocabulary.directions.links), 3),
-            contacts=self._empty(len(kinematics.feet)),
+            contacts=self._empty(len(kinematics.feet) + 1),
         )
         for rows in self._chunks():
             states = self.states[rows]
@@ -151,7 +161,7 @@ class Quantities(Mapping[str, Array]):
             places[..., :2] -= states.base_pos[:, None, :2]
             geometry.positions[rows] = self._to_heading(places, rows)
             geometry.directions[rows] = self._to_heading(vocabulary.directions.directions(frames), rows)
-            geometry.contacts[rows] = (kinematics.soles.heights(frames) < CONTACT_HEIGHT) @ vocabulary.foot_of_sole
+            geometry.contacts[rows] = (kinematics.spheres.heights(frames) < CONTACT_HEIGHT) @ vocabulary.part_of_sphere
         return geometry
 
     def _to_heading(self, vectors: Array, rows: slice = slice(None)) -> Array:
@@ -198,7 +208,8 @@ class _Vocabulary:
         palm_axes = np.array([(palm.facing, palm.pointing) for palm in palms.values()])
         palm_links = [self._links[palm.link] for palm in palms.values()]
         self.directions = Attached(link_count, np.repeat(palm_links, 2), palm_axes)
-        self.foot_of_sole = kinematics.soles.links[:, None] == np.array(kinematics.feet)
+        of_foot = kinematics.spheres.links[:, None] == np.array(kinematics.feet)
+        self.part_of_sphere = np.column_stack([of_foot, ~of_foot.any(1)])
 
         self.readers: dict[str, Reader] = {
             "base.vx": lambda q: q._base_velocity[:, 0],

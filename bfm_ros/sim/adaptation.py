@@ -49,7 +49,10 @@ def adapt(
         began = time.perf_counter()
         offsets = _SPREAD * unit(rng.standard_normal((DRAWS // 2, len(mean))))
         offsets = np.vstack([offsets, -offsets])
-        tasks = [replace(engine.vector(z), method=method, goal=best.task.goal) for z in (mean, *(mean + offsets))]
+        tasks = [
+            replace(engine.vector(z), method=method, goal=best.task.goal, permits=best.task.permits)
+            for z in (mean, *(mean + offsets))
+        ]
         tried = rehearsal.attempt(prompt, tasks, start, cancelled, drop_losers=False)
         for one in tried:
             if one.safe and one.score > best.score + _MIN_GAIN:

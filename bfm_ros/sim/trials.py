@@ -13,6 +13,7 @@ from bfm_ros.arrays import Array
 from bfm_ros.inference.task import Start
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.providers import Device
+from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
 from bfm_ros.sim.loop import ClosedLoop
 
@@ -28,6 +29,7 @@ _AT_REST = 0.01  # m and rad by which the base and each joint may move meanwhile
 _TRAVELLING = 0.2  # m/s, from which a robot gets all of `SETTLE`: its first strides overshoot
 _CREEPING = 0.04  # m/s over a window, from which a robot is watched for another,
 _STEPPING = 0.15  # m/s, unless it is so fast that it plainly travels
+_BOBBING = 0.04  # m by which its height changes in a window, likewise
 _MAX_WINDOWS = 4
 
 Rank = Callable[[list[States]], Array]  # each candidate's latest states to its merit
@@ -85,16 +87,17 @@ class Trials:
             return trials
 
     def _watch(self, loop: ClosedLoop, contexts: Array, cancelled: threading.Event | None) -> list[Trial]:
-        """Each robot's first window in which it does not creep, or else its last, and the seconds before that window.
+        """Each robot's first window in which it is steady or jumps, or else its last, and the seconds before that.
 
         A robot that creeps may be coming to rest, or toppling slowly until it has to step. Only waiting tells which.
+        Likewise, one that rises and sinks on the spot may be between two jumps.
         """
         trials: dict[int, Trial] = {}
         for waited in range(_MAX_WINDOWS):
             windows = _by_robot([_step(loop, contexts, cancelled) for _ in range(self._ticks(WINDOW))])
             for robot, window in enumerate(windows):
                 trouble = _trouble(loop, robot)
-                if trouble or not _creeps(window) or waited == _MAX_WINDOWS - 1:
+                if trouble or not self._is_undecided(window) or waited == _MAX_WINDOWS - 1:
                     trials.setdefault(robot, Trial(None if trouble else window, waited * WINDOW, trouble))
             if len(trials) == len(contexts):
                 break
@@ -122,6 +125,12 @@ class Trials:
                 break
         return _by_robot(list(recent)), np.maximum(arrival, min(now, least)).tolist(), bool(at_rest)
 
+    def _is_undecided(self, window: States) -> bool:
+        speed = np.linalg.norm(window.base_pos[-1, :2] - window.base_pos[0, :2]) / WINDOW
+        if speed >= _STEPPING or Quantities(self._bundle.kinematics, window).airborne.any():
+            return False
+        return bool(speed > _CREEPING or np.ptp(window.base_pos[:, 2]) > _BOBBING)
+
     def _on_floor(self, state: States) -> States:
         grounded = self._bundle.kinematics.grounded(state)
         grounded.base_pos[:, :2] = 0
@@ -146,11 +155,6 @@ def _step(loop: ClosedLoop, contexts: Array, cancelled: threading.Event | None) 
 def _speed(steps: Iterable[States]) -> Array:
     """(robots,): the size of each base's mean level velocity, in m/s."""
     return np.linalg.norm(np.mean([states.qvel[:, :2] for states in steps], axis=0), axis=1)
-
-
-def _creeps(window: States) -> bool:
-    speed = np.linalg.norm(window.base_pos[-1, :2] - window.base_pos[0, :2]) / WINDOW
-    return bool(_CREEPING < speed < _STEPPING)
 
 
 def _trouble(loop: ClosedLoop, robot: int) -> str:

@@ -21,25 +21,11 @@ def proposed(engine, text):
     return Quantities(engine.bundle.kinematics, proposal.states[:1])
 
 
-@pytest.mark.parametrize(
-    ("text", "asked"),
-    [
-        ("raise_arm", [False, False, False]),
-        ("above(abs(right_elbow_joint.vel), 1, 1) * above(base.vz, 0, 1)", [False, False, False]),
-        ("turn", [False, False, True]),
-        ("above(left_hand.vx, 0.3, 0.2)", [True, False, True]),
-        ("walk", [True, True, True]),
-    ],
-)
-def test_a_reward_has_a_say_in_travel_only_through_quantities_that_travel_changes(engine, text, asked):
-    assert engine.proposer.travel(engine.check_reward(text)).tolist() == asked
-
-
 @pytest.mark.parametrize(("name", "target"), [("base.wz", -0.7), ("base.vx", 0.4), ("base.z", 0.6)])
 def test_labels_travel_if_their_best_states_do(engine, name, target):
     labels = engine.check_labels(-np.abs(engine.quantities[name] - target))
     (run,) = rollout(engine.bundle, [engine.solve(labels)], seconds=3)
-    assert engine.proposer.travel(labels).any() == (name != "base.z")
+    assert labels.permits.travel == (name != "base.z")
     assert run.quantities[name][-50:].mean() == pytest.approx(target, rel=0.25)
 
 
