@@ -1,6 +1,6 @@
 """False faults while nodes start and join, with one core kept busy.
 
-The simulator runs on the steady clock here, so every watchdog does too, as on a robot.
+By default the simulator runs on the steady clock here, so every watchdog does too, as on a robot.
 """
 
 import subprocess
@@ -12,22 +12,26 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from bfm_ros.bench.observer import Figures, Observer, fault_figures, observe
-from bfm_ros.bench.stalls import stall_figures, watch_stalls
+from bfm_ros.client.stalls import Stalls, watch_stalls
 from bfm_ros.control.modes import Mode
 from bfm_ros.errors import ConfigError
 
 _REAL_TIME = "use_sim_time:=false"
+_REPORTING = 0.5  # s from a stall's start within which the fault that it causes is heard
 _WATCH = 0.5  # s for which a robot is watched once all its nodes are up
 
 
-def measure_starts(arguments: Sequence[str], count: int) -> Figures:
-    """Launches the simulation so many times, each until the robot balances and task_node takes prompts."""
+def measure_starts(arguments: Sequence[str], count: int, sim_time: bool = False) -> Figures:
+    """Launches the simulation so many times, each until the robot balances and task_node takes prompts.
+
+    With `sim_time`, the watchdogs follow the simulator's clock, as under `make sim`.
+    """
     faults = []
     active = []  # s from each launch
     ready = []  # s
     with _busy_core(), watch_stalls() as stalls:
         for _ in range(count):
-            with observe("sim", [*arguments, _REAL_TIME]) as observer:
+            with observe("sim", arguments if sim_time else [*arguments, _REAL_TIME]) as observer:
                 observer.wait_mode(Mode.ACTIVE, Mode.FAULT)
                 active.append(time.monotonic() - observer.began)
                 _wait_for_task_node(observer)
@@ -60,6 +64,13 @@ def measure_joins(arguments: Sequence[str], count: int) -> Figures:
         **figures,
         **stall_figures(stalls, [fault.time for fault in observer.faults]),
     }
+
+
+def stall_figures(stalls: Stalls, faults: Sequence[float]) -> Figures:
+    """How many stalls there were, and how many of the faults that were heard at these times came with one."""
+    explained = [fault for fault in faults if any(0 <= fault - start <= _REPORTING for start in stalls.starts)]
+    figures = {"stalls_over_50_ms": len(stalls.starts), "faults_in_stalls": len(explained)}
+    return figures if stalls.measured else dict.fromkeys(figures, "not measured: it needs real-time priority")
 
 
 def _wait_for_task_node(observer: Observer) -> None:

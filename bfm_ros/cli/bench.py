@@ -32,6 +32,9 @@ def bench(
     prompts: Annotated[int, typer.Option(min=1, help="How many random prompts to send; a fifth are goals.")] = 200,
     soak: Annotated[float, typer.Option(min=0, help="Instead, prompt, stop and restart it for this many minutes.")] = 0,
     starts: Annotated[int, typer.Option(min=0, help="Instead, count false faults in this many launches.")] = 0,
+    sim_time: Annotated[
+        bool, typer.Option("--sim-time", help="With --starts: on the simulator's clock, as `make sim` runs.")
+    ] = False,
     joins: Annotated[int, typer.Option(min=0, help="Instead, count false faults as this many nodes join.")] = 0,
     bridge: Annotated[
         bool, typer.Option("--bridge", help="Instead, measure the bridge against the stand-in G1.")
@@ -45,6 +48,8 @@ def bench(
     """Start the simulation, and measure prompt latency, command rate, tick time and memory."""
     if sum(map(bool, (speed, bridge, soak, starts, joins))) > 1:
         raise ConfigError("give only one of --speed, --bridge, --soak, --starts and --joins")
+    if sim_time and not starts:
+        raise ConfigError("--sim-time goes with --starts")
     if speed:
         if model or rehearse:
             raise ConfigError("--speed measures the default model, and takes neither --model nor --rehearse")
@@ -70,7 +75,7 @@ def bench(
         isolate(os.environ)
         figures = measure_bridge([*arguments, f"domain:={os.environ['ROS_DOMAIN_ID']}"])
     elif starts:
-        figures = measure_starts(arguments, starts)
+        figures = measure_starts(arguments, starts, sim_time)
     elif joins:
         figures = measure_joins(arguments, joins)
     else:

@@ -9,9 +9,8 @@ import typer
 
 from bfm_ros.cli.common import DeviceOption, ModelOption, as_device, console, open_engine, require_ros
 from bfm_ros.cli.live import NamespaceOption, connect
+from bfm_ros.client.findings import Finding
 from bfm_ros.errors import BfmError
-
-Finding = tuple[str, str, str]  # ok, note or FAIL; the subject; what was found, and any remedy
 
 _OPTIONAL = {
     "websockets": "install the `viewer` extra for the browser viewer",
@@ -25,7 +24,7 @@ def doctor(
     device: DeviceOption = "auto",
     namespace: NamespaceOption = "",
 ) -> None:
-    """Check the install, the provider, the bundle and any running nodes. Exits 1 if a check fails."""
+    """Check the install, the bundle, the network, this computer and any running nodes. Exits 1 on a FAIL."""
     failed = False
     for subject, findings in (("model", _check_model(model, device)), ("ROS", _check_ros(namespace, live))):
         try:
@@ -43,27 +42,28 @@ def _check_model(model: Path | None, device: str) -> Iterator[Finding]:
     from bfm_ros.model.networks import OutcomeNetworks, Policy
     from bfm_ros.model.providers import runtime
 
-    yield "ok", "ONNX Runtime", runtime().__version__
+    yield Finding("ok", "ONNX Runtime", runtime().__version__)
     bundle = Bundle(model)
-    yield "ok", "bundle", f"{bundle.path} is whole, with the id {bundle.model_id}"
+    yield Finding("ok", "bundle", f"{bundle.path} is whole, with the id {bundle.model_id}")
     engine = open_engine(model, None, "fast", device, None)
     policy = Policy(bundle, as_device(device))
     if bundle.manifest.gdsf:
         OutcomeNetworks(bundle, as_device(device))
-    yield "ok", "provider", f"every graph passes its probe check on {policy.provider}"
+    yield Finding("ok", "provider", f"every graph passes its probe check on {policy.provider}")
 
     took = 1000 * policy.seconds(engine.stand.context)  # ms
     period = 1000 / bundle.manifest.control_rate  # ms
     remedy = "" if took < period / 2 else "; try another --device, or a faster computer"
-    yield "FAIL" if remedy else "ok", "policy", f"{took:.2f} ms of the {period:.0f} ms control period{remedy}"
+    yield Finding("FAIL" if remedy else "ok", "policy", f"{took:.2f} ms of the {period:.0f} ms control period{remedy}")
 
 
 def _check_ros(namespace: str, live: bool) -> Iterator[Finding]:
     require_ros()
     for module, remedy in _OPTIONAL.items():
-        yield (
-            ("ok", module, "installed") if importlib.util.find_spec(module) else ("note", module, f"missing: {remedy}")
-        )
+        if importlib.util.find_spec(module):
+            yield Finding("ok", module, "installed")
+        else:
+            yield Finding("note", module, f"missing: {remedy}")
     from bfm_ros.client.health import examine
 
     with connect(namespace, timeout=5) as client:

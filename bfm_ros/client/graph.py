@@ -16,7 +16,7 @@ from std_srvs.srv import Trigger
 from bfm_ros.errors import ConfigError
 from bfm_ros.ros.isolation import describe_reach
 from bfm_ros.ros.joining import joining
-from bfm_ros.ros.leaving import wait_for_discovery
+from bfm_ros.ros.leaving import may_hang, wait_for_discovery
 
 _POLL = 0.005  # s; always the same, because a new timeout makes the executor start again from its first subscription
 
@@ -36,7 +36,8 @@ def open_node(namespace: str, name: str = "bfm_client") -> Iterator[Node]:
         try:
             yield node
         finally:
-            wait_for_discovery(node)
+            if may_hang():
+                wait_for_discovery(node)
             node.destroy_node()
     finally:
         context.shutdown()

@@ -1,23 +1,26 @@
 """Watches a running graph from outside."""
 
 import json
+import os
 import time
 from collections.abc import Iterator
 from typing import Any
 
+import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from sensor_msgs.msg import Imu, JointState
 from std_msgs.msg import String
 
+from bfm_ros.client import findings
 from bfm_ros.client.connection import Connection
-from bfm_ros.ros.base import LATCHED, SHARED_SENSOR
+from bfm_ros.client.findings import LOOP_TOPICS, Finding, Survey
+from bfm_ros.client.stalls import watch_stalls
+from bfm_ros.control.readings import IMU
+from bfm_ros.ros.base import LATCHED, SHARED_SENSOR, endpoint_name
 
 _WATCH = 4.0  # s, discovery included
-_TOPICS = {
-    "joint_states": (JointState, "start the driver, and check its namespace and the network"),
-    "imu/data": (Imu, "start the driver, and check its namespace and the network"),
-    "joint_commands": (JointState, "start policy_node, free a core for it, and check that a `clock` is running"),
-}
+_LEVELS = {DiagnosticStatus.OK: "OK", DiagnosticStatus.WARN: "WARN"}
+_SINGLE_SOURCE_TOPICS = ("joint_commands", "cmd_vel", "odom")  # each should have one publisher
 
 
 def watch_diagnostics(client: Connection) -> dict[str, dict[str, Any]]:
@@ -28,10 +31,8 @@ def watch_diagnostics(client: Connection) -> dict[str, dict[str, Any]]:
         for status in array.status:
             namespace, slash, name = status.name.rpartition("/")
             if slash and (namespace or "/") == client.node.get_namespace():
-                nodes[name] = {pair.key: pair.value for pair in status.values} | {
-                    "level": status.level,
-                    "message": status.message,
-                }
+                level = _LEVELS.get(status.level, "ERROR")
+                nodes[name] = _values(status) | {"level": level, "message": status.message}
 
     client.node.create_subscription(DiagnosticArray, "/diagnostics", on_diagnostics, 10)
     return nodes
@@ -44,24 +45,50 @@ def watch_arrivals(client: Connection, kind: type, topic: str) -> list[float]:
     return times
 
 
-def examine(client: Connection, required: bool) -> Iterator[tuple[str, str, str]]:
-    """A verdict, a subject and a finding for each node and each topic of the control loop."""
-    nodes = watch_diagnostics(client)
-    info: dict[str, Any] = {}
-    arrivals = {topic: watch_arrivals(client, kind, topic) for topic, (kind, _) in _TOPICS.items()}
-    client.node.create_subscription(String, "bfm/model_info", lambda text: info.update(json.loads(text.data)), LATCHED)
+def examine(client: Connection, required: bool) -> Iterator[Finding]:
+    """Watches the graph and this computer for a few seconds. If nodes are `required`, their absence fails."""
+    with watch_stalls() as stalls:
+        survey = _survey(client)
+    bridge = survey.nodes.get("unitree_bridge", {})
+    is_deaf = "g1_standin" not in survey.nodes and float(bridge.get("lowstate_hz", "nan")) == 0
+    yield from findings.check_network(os.environ, survey.middleware, has_bridge=is_deaf)
+    yield findings.check_stalls(stalls, _WATCH)
+    if survey.nodes:
+        yield from findings.check_graph(survey)
+    else:
+        other_domains = findings.local_domains() - {client.node.context.get_domain_id()}
+        yield findings.explain_absence(survey, other_domains, required)
+
+
+def _survey(client: Connection) -> Survey:
+    node = client.node
+    survey = Survey(node.get_namespace(), rclpy.get_rmw_implementation_identifier(), watch_diagnostics(client))
+
+    def on_diagnostics(array: DiagnosticArray) -> None:
+        for status in array.status:
+            namespace, _, name = status.name.rpartition("/")
+            if (namespace or "/") != survey.namespace:
+                if name == "policy_node":
+                    survey.other_namespaces.add(namespace or "/")
+            elif sent := _values(status).get("wall_time"):
+                offset = time.time() - float(sent)  # with the message's delay, so the least is the best
+                survey.clock_offsets[name] = min(offset, survey.clock_offsets.get(name, offset))
+
+    def on_model(text: String) -> None:
+        survey.control_rate = json.loads(text.data).get("control_rate")
+
+    arrivals = {topic: watch_arrivals(client, Imu if topic == IMU else JointState, topic) for topic in LOOP_TOPICS}
+    node.create_subscription(DiagnosticArray, "/diagnostics", on_diagnostics, 10)
+    node.create_subscription(DiagnosticStatus, "bfm/status", lambda got: survey.status.update(_values(got)), LATCHED)
+    node.create_subscription(String, "bfm/model_info", on_model, LATCHED)
     client.spin(_WATCH)
-    if not nodes:
-        remedy = "start them, or check --namespace, ROS_DOMAIN_ID and ROS_AUTOMATIC_DISCOVERY_RANGE"
-        yield "FAIL" if required else "note", "nodes", f"none is running in {client.node.get_namespace()}; {remedy}"
-        return
-    for name in sorted({"task_node", "policy_node", *nodes}):
-        found = nodes.get(name, {"level": None, "message": "not heard; start it, or read its log for why it stopped"})
-        yield "ok" if found["level"] == DiagnosticStatus.OK else "FAIL", name, found["message"]
-    needed = 0.9 * info.get("control_rate", 1)
-    if nodes.get("policy_node", {}).get("dry_run") == "True":
-        del arrivals["joint_commands"]
     for topic, times in arrivals.items():
-        rate = (len(times) - 1) / (time.monotonic() - times[0]) if times else 0.0
-        remedy = "" if rate >= needed else f", which is too slow; {_TOPICS[topic][1]}"
-        yield "FAIL" if remedy else "ok", topic, f"{rate:.0f} Hz{remedy}"
+        survey.rates[topic] = (len(times) - 1) / (time.monotonic() - times[0]) if times else 0.0
+    for topic in _SINGLE_SOURCE_TOPICS:
+        endpoints = node.get_publishers_info_by_topic(node.resolve_topic_name(topic))
+        survey.publishers[topic] = list(map(endpoint_name, endpoints))
+    return survey
+
+
+def _values(status: DiagnosticStatus) -> dict[str, str]:
+    return {pair.key: pair.value for pair in status.values}

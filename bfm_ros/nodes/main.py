@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from importlib import import_module
 from types import FrameType
 from typing import Any
@@ -41,7 +42,7 @@ def run(name: str) -> int:
 
     from bfm_ros.errors import BfmError, ConfigError
     from bfm_ros.ros.isolation import apply_discovery, default_to_this_host, isolate
-    from bfm_ros.ros.leaving import or_be_killed
+    from bfm_ros.ros.leaving import may_hang, or_be_killed
     from bfm_ros.ros.transport import avoid_shared_memory
 
     try:
@@ -78,7 +79,7 @@ def run(name: str) -> int:
         node.close()
         _on_stop_signals(signal.SIG_IGN)  # Python restores the defaults as it exits
         executor.shutdown()
-        with or_be_killed():
+        with or_be_killed() if may_hang() else nullcontext():
             node.destroy_node()
             rclpy.shutdown()
     return 0

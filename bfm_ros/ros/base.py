@@ -1,13 +1,16 @@
 """What the nodes share: checked parameters, a clock for timers and watchdogs, QoS and diagnostics."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import pydantic
+import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Quaternion, Vector3
 from rcl_interfaces.msg import SetParametersResult
@@ -22,6 +25,7 @@ from bfm_ros.control.faults import Fault
 from bfm_ros.errors import BfmError, ConfigError, explain, suggest
 from bfm_ros.ros.joining import joining, thread_ids
 from bfm_ros.ros.parameters import KNOWN, Parameters
+from bfm_ros.ros.sections import check_sections
 
 LATEST = QoSProfile(depth=1)
 SENSOR = QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT)  # hears reliable publishers too
@@ -35,6 +39,8 @@ try:
 except ImportError:  # Humble's name for it
     from rclpy import qos_event as _events
 
+_DIAGNOSTICS_PERIOD = 1.0  # s
+_LATE = 0.1  # s by which a timer must be overdue to show that the node was held up
 _ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 P = TypeVar("P", bound=Parameters)
@@ -136,7 +142,8 @@ class BfmNode(Node, Generic[P]):
         self.steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.clock = self.get_clock() if self.get_parameter("use_sim_time").value else self.steady
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self.create_timer(1.0, self._publish_diagnostics, clock=self.steady)
+        self._diagnosed = (time.monotonic(),) * 2  # s; the latest two times
+        self.create_timer(_DIAGNOSTICS_PERIOD, self._publish_diagnostics, clock=self.steady)
 
     def create_publisher(self, *args: Any, **options: Any) -> Any:
         """As rclpy's, without its default handlers of QoS events."""
@@ -151,6 +158,15 @@ class BfmNode(Node, Generic[P]):
     def now(self) -> float:
         """Seconds on the steady clock, or of simulated time with `use_sim_time`."""
         return self.clock.now().nanoseconds / 1e9
+
+    def held_up(self) -> float:
+        """At most how long this node has lately been kept from its messages, in s, or 0 if that was under 1.1 s."""
+        before, latest = self._diagnosed
+        now = time.monotonic()
+        overdue = _DIAGNOSTICS_PERIOD + _LATE
+        if now - latest > overdue:
+            return now - latest
+        return now - before if latest - before > overdue else 0.0
 
     def create_trigger(self, name: str, action: Callable[[], str]) -> None:
         """A service that answers with what `action` returns, or fails with the `BfmError` that it raises."""
@@ -194,10 +210,13 @@ class BfmNode(Node, Generic[P]):
         """Runs at shutdown, while the node can still publish."""
 
     def _publish_diagnostics(self) -> None:
+        now = time.monotonic()
+        self._diagnosed = self._diagnosed[1], now
         level, message, values = self.diagnose()
         memory = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
         for key, field in (("memory_mb", "VmRSS"), ("peak_memory_mb", "VmHWM")):
             values[key] = int(memory[field].split()[0]) * 1024 / 1e6
+        values |= {"middleware": rclpy.get_rmw_implementation_identifier(), "wall_time": f"{time.time():.3f}"}
         array = DiagnosticArray(status=[status(self.get_fully_qualified_name(), level, message, values)])
         array.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(array)
@@ -214,6 +233,9 @@ class BfmNode(Node, Generic[P]):
         # `ros2 launch` only warns of a missing file, and the node would run on limits that nobody chose.
         if settings.params_file and not Path(settings.params_file).is_file():
             raise ConfigError(f"the parameter file {settings.params_file} does not exist")
+        for flag, file in pairwise(sys.argv):
+            if flag == "--params-file":
+                check_sections(Path(file), self.get_fully_qualified_name(), schema.model_fields)
         if os.environ.get("BFM_DRY_RUN") and not getattr(settings, "dry_run", True):
             raise ConfigError("this launch is a dry run, so the parameter dry_run cannot be false")
         self.declare_parameters("", [(name, value) for name, value in settings if name not in given])

@@ -1,20 +1,31 @@
 """Leaving a graph without hanging.
 
 Fast DDS, as it is built for PyPI's Kilted wheels, spins for ever if a process leaves while it is handling the discovery
-of a peer. It holds Python's lock meanwhile, so no other thread and no signal handler can help.
+of a peer. It holds Python's lock meanwhile, so no other thread and no signal handler can help. Any other build leaves
+as usual.
 """
 
 import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import metadata
 from typing import Any
 
+import rclpy
 from rclpy.node import Node
 
+_FAULTY_BUILD = ("ros-fastdds", "3.2.")  # the wheel's name, and how its version starts
 _QUIET = 0.1  # s without news, after which discovery counts as over
 _PATIENCE = 2.0  # s, for a graph that never stops changing
 _LIMIT = 5  # s
+
+
+def may_hang() -> bool:
+    """Whether this process runs on that build, and so needs the two precautions below."""
+    name, version = _FAULTY_BUILD
+    installed = any(wheel.version.startswith(version) for wheel in metadata.distributions(name=name))
+    return installed and "fastrtps" in rclpy.get_rmw_implementation_identifier()
 
 
 def wait_for_discovery(node: Node) -> None:

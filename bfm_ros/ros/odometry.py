@@ -72,18 +72,22 @@ class LegOdometryPublisher:
     """
 
     def __init__(self, node: BfmNode[Any], kinematics: Kinematics, fallback: bool) -> None:
-        self.standing_in = False
         self._node = node
         self._robot = kinematics.robot
         self._legs = LegOdometry(kinematics)
         self._estimates = node.create_publisher(Odometry, LEG_TOPIC, LATEST)
         self._inbox = Inbox(node, Odometry, TOPIC, SHARED_SENSOR, raw=True) if fallback else None
-        self._publisher: Any = None  # made when it is needed, so that a robot with odometry has one publisher of it
+        self._publisher: Any = None  # only while it stands in, so that a robot with odometry has one publisher of it
         self._broadcaster = BaseBroadcaster(node, kinematics.link_names[0])
         self._sent: deque[bytes] = deque(maxlen=SHARED_SENSOR.depth)  # which come back, and are not another's
         self._other: tuple[bytes, States] | None = None  # another's latest message, and the estimate at that time
         self._other_heard = math.inf  # s
         self._origin = _ORIGIN  # of the legs' frame, in odom
+
+    @property
+    def standing_in(self) -> bool:
+        """Whether `odom` is the legs' estimate just now."""
+        return self._publisher is not None
 
     def update(self, sensed: States, now: float, on_floor: bool) -> States:
         """Takes and returns what `LegOdometry.update` does. Call it on each tick on which the state is valid."""
@@ -104,7 +108,11 @@ class LegOdometryPublisher:
                 self._other_heard = now
         silent = now - self._other_heard > TAKEOVER_TIME
         if silent != self.standing_in:
-            self.standing_in = silent
+            if silent:
+                self._publisher = self._node.create_publisher(Odometry, TOPIC, LATEST)
+            else:
+                self._node.destroy_publisher(self._publisher)
+                self._publisher = None
             news = "none arrives, so the legs' estimate stands in" if silent else "another's arrives, and is used"
             self._node.get_logger().info(f"odometry: {news}")
 
@@ -118,7 +126,6 @@ class LegOdometryPublisher:
         message = self._message(placed(self._robot, estimate, self._origin.then(place_of(self._robot, estimate))))
         raw = serialize_message(message)
         self._sent.append(raw[_CDR_HEADER:])
-        self._publisher = self._publisher or self._node.create_publisher(Odometry, TOPIC, LATEST)
         self._publisher.publish(raw)
         self._broadcaster.send(message)
 

@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from rclpy.node import Node
+import rclpy
 from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
+
+from bfm_ros.ros.base import BfmNode
 
 MAX_TRANSIT = 1.0  # s; a message that seems to have taken longer comes from a host whose clock is off
 
@@ -20,11 +22,15 @@ class Stamps(NamedTuple):
     received: float  # on this host's
 
     @classmethod
-    def read(cls, info: Mapping[str, Any]) -> "Stamps | None":
-        """Not every middleware fills in both."""
+    def read(cls, info: Mapping[str, Any], held_up: float = 0.0) -> "Stamps | None":
+        """None if the middleware gives no times.
+
+        Cyclone DDS does not give the time of arrival: it gives that of the take, or on Humble 0. There, `held_up` is
+        the longest that the message may have waited, in s, and it is taken to have come as early as it can have.
+        """
         source = info["source_timestamp"] / 1e9
-        received = info["received_timestamp"] / 1e9
-        return cls(source, received or time.time()) if source else None
+        received = info["received_timestamp"] / 1e9 or time.time()
+        return cls(source, min(received, max(source, received - held_up))) if source else None
 
     @property
     def sent(self) -> float:
@@ -41,8 +47,15 @@ class StampedSubscription:
     """Calls `callback` with each message, and with its stamps if they are known."""
 
     def __init__(
-        self, node: Node, kind: type, topic: str, qos: QoSProfile, callback: Callable[[Any, Stamps | None], None]
+        self,
+        node: BfmNode[Any],
+        kind: type,
+        topic: str,
+        qos: QoSProfile,
+        callback: Callable[[Any, Stamps | None], None],
     ) -> None:
+        self._node = node
+        self._knows_arrival = "cyclonedds" not in rclpy.get_rmw_implementation_identifier()
         self._callback = callback
         self._depth = qos.depth
         self._subscription = node.create_subscription(kind, topic, self._with_info if _PASSES_INFO else self._bare, qos)
@@ -56,7 +69,7 @@ class StampedSubscription:
             self._with_info(*taken)
 
     def _with_info(self, message: Any, info: Mapping[str, Any]) -> None:
-        self._callback(message, Stamps.read(info))
+        self._callback(message, Stamps.read(info, 0.0 if self._knows_arrival else self._node.held_up()))
 
     def _bare(self, message: Any) -> None:
         self._callback(message, None)

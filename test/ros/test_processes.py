@@ -101,10 +101,19 @@ def test_two_robots_in_two_namespaces_leave_each_other_alone(graph, tmp_path_fac
 def test_the_doctor_names_what_is_missing(graph):
     graph.start("policy_node")
     graph.wait_mode("damping")
+    graph.node.create_publisher(JointState, "joint_commands", 1)
     status, output = graph.bfm("doctor")
     assert status == 1
+    assert "all publish it" in output
+    assert "ok   clocks" in output
     for line in ("ok   bundle", "FAIL task_node: not heard", "FAIL joint_states: 0 Hz", "FAIL policy_node: cannot arm"):
         assert line in output
+
+
+def test_a_section_that_the_namespace_would_hide_stops_the_node(graph):
+    graph.params.write_text("policy_node:\n  ros__parameters:\n    state_timeout: 0.03\n")
+    assert graph.start("policy_node").wait(60) == 2
+    assert f"does not apply to {graph.namespace}/policy_node" in graph.log
 
 
 def test_a_paused_simulator_is_no_fault(graph):
