@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     from bfm_ros.prompts.utility import Utility
     from bfm_ros.robot.state import States
     from bfm_ros.sim.conditions import Conditions
-    from bfm_ros.sim.engine import TaskEngine
-    from bfm_ros.sim.rehearsal import Rehearsal
+    from bfm_ros.sim.engine import Rehearsal, TaskEngine
     from bfm_ros.sim.rollout import Rollout, rollout
 
 __all__ = [
@@ -43,9 +42,8 @@ _HOMES = {
     "prompts.utility": ("Utility",),
     "inference.task": ("Task",),
     "sim.conditions": ("Conditions",),
-    "sim.engine": ("TaskEngine",),
+    "sim.engine": ("Rehearsal", "TaskEngine"),
     "robot.state": ("States",),
-    "sim.rehearsal": ("Rehearsal",),
     "sim.rollout": ("Rollout", "rollout"),
 }
 

@@ -49,8 +49,8 @@ from bfm_ros.cli.replay import RecordOption, check_record_path
 from bfm_ros.errors import ConfigError, PromptError
 
 if TYPE_CHECKING:
-    from bfm_ros.inference.engine import Inference
     from bfm_ros.prompts.kinds import Prompt
+    from bfm_ros.sim.engine import TaskEngine
     from bfm_ros.sim.rollout import Rollout
     from bfm_ros.tasking.jobs import Job
 
@@ -207,7 +207,7 @@ def rollout(
         raise typer.Exit(1)
 
 
-def _measure(engine: "Inference", prompt: "Prompt", run: "Rollout", settle_seconds: float) -> dict[str, Any]:
+def _measure(engine: "TaskEngine", prompt: "Prompt", run: "Rollout", settle_seconds: float) -> dict[str, Any]:
     """The reward's score and the means of the quantities that the prompt names, from when its rehearsal had settled."""
     from bfm_ros.evaluation.scoring import SETTLE, score, settled
     from bfm_ros.prompts.kinds import GoalPrompt, HoldPrompt, RewardPrompt

@@ -26,8 +26,8 @@ def plot_reconstruction(path: Path, engine: TaskEngine, reward: Reward, title: s
     figure = Figure((9, 4.2), layout="constrained")
     good = high_reward_states(reward.values)
     for axes, method in zip(figure.subplots(1, 2, sharey=True), (anchor, f"bls@{anchor}"), strict=True):
-        z = infer_reward(engine.features, reward.values, replace(engine.methods, reward=method))
-        scores = engine.features.phi @ z.astype(np.float32)
+        z = infer_reward(engine.buffer_features, reward.values, replace(engine.methods, reward=method))
+        scores = engine.buffer_features.phi @ z.astype(np.float32)
         scores = (scores - scores.mean()) / scores.std()
         for mask, colour, label in ((~good, _GREY, "other states"), (good, _BLUE, "high-reward states")):
             axes.plot(reward.values[mask], scores[mask], ".", ms=2, alpha=0.3, c=colour, label=label, rasterized=True)

@@ -14,9 +14,10 @@ from bfm_ros.evaluation.generators import random_reward
 from bfm_ros.evaluation.goals import SECONDS, random_goal
 from bfm_ros.evaluation.scoring import Solve, Suite, infer_suite, read_suite, run_suite, score, whole_body_suite
 from bfm_ros.evaluation.search import Run, search_contexts
-from bfm_ros.inference.engine import Task
 from bfm_ros.inference.methods import GOAL_METHODS, REWARD_METHODS
+from bfm_ros.inference.task import Task
 from bfm_ros.model.bundle import Bundle
+from bfm_ros.model.networks import TaskGraph
 from bfm_ros.prompts.goal import Goal
 from bfm_ros.prompts.reward import Reward
 from bfm_ros.sim.adaptation import adapt
@@ -105,12 +106,14 @@ def make_trials(engine: TaskEngine, suite: Suite | None, options: dict[str, Any]
 def infer_with(engine: TaskEngine, trial: Trial, method: str) -> Array:
     """The contexts that one of `METHODS` gives for a trial's prompts."""
 
+    task_graph = TaskGraph(engine.bundle, engine.device, engine.allow_floor)
+
     def solve(prompt: Reward | Goal) -> Task:
         if method == "rehearsed":
-            return engine.rehearsal.solve(prompt)
+            return engine.rehearse(prompt)
         if method == "lola":
-            (first,) = engine.rehearsal.attempt(prompt, [next(engine.candidates(prompt))], None, None)
-            return adapt(engine, engine.rehearsal, prompt, first, seconds=0, rounds=LOLA_ROUNDS).task
+            (first,) = engine.rehearser.attempt(prompt, [next(engine.candidates(prompt))])
+            return adapt(engine.rehearser, task_graph, prompt, first, seconds=0, rounds=LOLA_ROUNDS).task
         if method.endswith("+"):
             return next(engine.candidates(prompt))
         return engine.plain(prompt) if isinstance(prompt, Goal) or prompt.values.any() else engine.stand

@@ -10,7 +10,8 @@ import numpy as np
 from bfm_ros.errors import PromptError
 from bfm_ros.evaluation.generators import random_reward
 from bfm_ros.evaluation.goals import random_balanced_goal, random_goal
-from bfm_ros.inference.engine import Inference, Task
+from bfm_ros.inference.task import Task
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 
 EPISODE = 120.0  # s
@@ -24,7 +25,7 @@ _REASONS = 50  # of falls, that are reported
 
 
 def count_falls(
-    engine: Inference, hours: float, seed: int, progress: Callable[[float], None], **options: Any
+    engine: TaskEngine, hours: float, seed: int, progress: Callable[[float], None], **options: Any
 ) -> dict[str, Any]:
     """Switches each robot to a random reward or goal every 2 to 5 s. `options` are `ClosedLoop`'s.
 
@@ -75,7 +76,7 @@ def count_falls(
     }
 
 
-def _random_task(engine: Inference, rng: np.random.Generator, whole: bool) -> tuple[str, Task]:
+def _random_task(engine: TaskEngine, rng: np.random.Generator, whole: bool) -> tuple[str, Task]:
     """A description, and the task."""
     draw = rng.random()
     if draw < _GOAL_SHARE:

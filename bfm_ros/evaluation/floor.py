@@ -13,9 +13,9 @@ from bfm_ros.arrays import Array
 from bfm_ros.control.guards import GET_UP_TIMEOUT
 from bfm_ros.errors import ConfigError
 from bfm_ros.evaluation.scoring import falls
-from bfm_ros.inference.engine import Inference
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import rollout
 from bfm_ros.sim.trials import MAX_SETTLE
@@ -33,7 +33,7 @@ _TOUCHING = 0.015  # m; about how far a head that strikes moves in a tick
 
 
 def score_get_ups(
-    engine: Inference, count: int, seed: int, progress: Callable[[float], None] = lambda _: None, **options: Any
+    engine: TaskEngine, count: int, seed: int, progress: Callable[[float], None] = lambda _: None, **options: Any
 ) -> dict[str, Any]:
     """Robots go limp in random upright states of the buffer, with a push, and are then told to get up."""
     bundle = _whole_body(engine, "get up").bundle
@@ -67,7 +67,7 @@ def score_get_ups(
     return result | {"reasons": [f"robot {robot}: {fault.reason}" for robot, fault in loop.faults.items()]}
 
 
-def score_floor_changes(engine: Inference, count: int, seed: int, **options: Any) -> dict[str, Any]:
+def score_floor_changes(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
     """`count` changes from one of `POSTURES` to another; 30 are all of them. Getting to the first is measured too."""
     bundle = _whole_body(engine, "go to the floor", *POSTURES).bundle
     pairs = [*permutations(POSTURES, 2)]
@@ -110,7 +110,7 @@ def score_floor_changes(engine: Inference, count: int, seed: int, **options: Any
     }
 
 
-def score_jumps(engine: Inference, count: int, seed: int, **options: Any) -> dict[str, Any]:
+def score_jumps(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
     """For each robot that is asked to `jump`, the most by which both feet are clear of the floor at once."""
     bundle = _whole_body(engine, "jump", "jump").bundle
     tasks = [engine.reward("jump")] * count
@@ -126,7 +126,7 @@ def score_jumps(engine: Inference, count: int, seed: int, **options: Any) -> dic
     }
 
 
-def _whole_body(engine: Inference, ability: str, *tasks: str) -> Inference:
+def _whole_body(engine: TaskEngine, ability: str, *tasks: str) -> TaskEngine:
     manifest = engine.bundle.manifest
     if not engine.bundle.floor.any() or not set(tasks) <= set(engine.language.tasks):
         raise ConfigError(f"the model '{manifest.name}' cannot {ability}")
@@ -135,7 +135,7 @@ def _whole_body(engine: Inference, ability: str, *tasks: str) -> Inference:
     return engine
 
 
-def _head_heights(engine: Inference, states: States) -> Array:
+def _head_heights(engine: TaskEngine, states: States) -> Array:
     """How far the underside of each head is above the floor, in m."""
     kinematics = engine.bundle.kinematics
     frames = kinematics.frames(states)

@@ -6,8 +6,8 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.evaluation.goals import collides
-from bfm_ros.inference.engine import Inference
 from bfm_ros.robot.quantities import Quantities
+from bfm_ros.sim.engine import TaskEngine
 
 BASE = ("base.vx", "base.vy", "base.wz", "base.z")
 HANDS = tuple(f"{side}_hand.{axis}" for side in ("left", "right") for axis in "xyz")
@@ -17,7 +17,7 @@ _SAMPLE = 4096  # buffer states that are enough to tell a range
 _OVERSHOOT = 0.3  # of a quantity's range, by which a hard prompt's target may lie beyond either end
 
 
-def random_reward(engine: Inference, rng: np.random.Generator, legs: bool = True) -> str:
+def random_reward(engine: TaskEngine, rng: np.random.Generator, legs: bool = True) -> str:
     """Targets anywhere in the buffer's range for a few quantities; one time in ten, a quantity without any bound.
 
     Without `legs`, it reads only the base and the upper body.
@@ -38,7 +38,7 @@ def random_reward(engine: Inference, rng: np.random.Generator, legs: bool = True
     return " * ".join(factors)
 
 
-def hard_reward(engine: Inference, rng: np.random.Generator) -> str:
+def hard_reward(engine: TaskEngine, rng: np.random.Generator) -> str:
     """One to three bounds or targets on any quantities at all, often narrow, and often out of reach."""
     kinds: dict[str, list[str]] = {}
     for name in engine.quantities:
@@ -58,14 +58,14 @@ def hard_reward(engine: Inference, rng: np.random.Generator) -> str:
     return " * ".join(factors)
 
 
-def hard_goal(engine: Inference, rng: np.random.Generator) -> dict[str, float]:
+def hard_goal(engine: TaskEngine, rng: np.random.Generator) -> dict[str, float]:
     """One to five joints, each anywhere within its limits, whether or not the robot can stand like that."""
     joints = engine.bundle.robot.joints
     chosen = (joints[index] for index in rng.choice(len(joints), rng.integers(1, 6), replace=False))
     return {joint.name: rng.uniform(joint.lower, joint.upper) for joint in chosen}
 
 
-def real_hands(engine: Inference, rng: np.random.Generator) -> Array:
+def real_hands(engine: TaskEngine, rng: np.random.Generator) -> Array:
     """`HANDS` of a standing robot whose arms are those of a random upright state, in m."""
     bundle = engine.bundle
     arms = [joint for arm in bundle.kinematics.arms for joint in arm]
@@ -87,6 +87,6 @@ def read(quantities: Mapping[str, Array], names: Sequence[str]) -> Array:
     return np.column_stack([quantities[name] for name in names])
 
 
-def _range(engine: Inference, name: str) -> Array:
+def _range(engine: TaskEngine, name: str) -> Array:
     """Over the states that the engine may use, without their rare extremes."""
     return np.quantile(engine.quantities[name][:_SAMPLE][engine.proposer.allowed[:_SAMPLE]], [0.005, 0.995])

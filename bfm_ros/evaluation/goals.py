@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 from bfm_ros.arrays import Array
 from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.evaluation.scoring import Solve, falls
-from bfm_ros.inference.engine import Inference
 from bfm_ros.model.bundle import Bundle
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.rollout import rollout
 
 SECONDS = 5.0
@@ -73,7 +73,9 @@ def collides(bundle: Bundle, pose: Array) -> bool:
     return bool(data.ncon)
 
 
-def score_goals(engine: Inference, count: int, seed: int, solve: Solve | None = None, **options: Any) -> dict[str, Any]:
+def score_goals(
+    engine: TaskEngine, count: int, seed: int, solve: Solve | None = None, **options: Any
+) -> dict[str, Any]:
     """Errors over `count` random goals, as the mean and the worst goal's. `options` are `rollout`'s."""
     bundle = engine.bundle
     rng = np.random.default_rng(seed)
@@ -92,7 +94,7 @@ def score_goals(engine: Inference, count: int, seed: int, solve: Solve | None = 
     return result
 
 
-def score_balanced_goals(engine: Inference, count: int, seed: int, **options: Any) -> dict[str, Any]:
+def score_balanced_goals(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
     """The error of all joints over `count` of `random_balanced_goal`. A refused one counts as standing."""
     bundle = engine.bundle
     rng = np.random.default_rng(seed)

@@ -9,7 +9,6 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError
-from bfm_ros.inference.engine import Inference
 from bfm_ros.prompts.kinds import LeftHandPrompt, Prompt, RightHandPrompt, VelocityPrompt
 from bfm_ros.prompts.kinds.hand import palm_pose
 from bfm_ros.prompts.reference import PERIOD
@@ -17,6 +16,7 @@ from bfm_ros.prompts.scene import Frame, Transform
 from bfm_ros.robot.clearance import Clearance
 from bfm_ros.robot.place import place_of
 from bfm_ros.robot.state import States
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking.session import Session
 
@@ -36,7 +36,7 @@ _AT_REST = 0.5  # rad/s, for every joint of the legs
 _TRIES = 1000  # for each goal
 
 
-def score_hands(engine: Inference, count: int, seed: int, **options: Any) -> dict[str, Any]:
+def score_hands(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
     """The errors at `count` random poses in odom, on a streamed circle, and after pushes. A fall is an infinite one."""
     if not {"left_palm", "right_palm"} <= engine.bundle.parts.palms.keys():
         raise PromptError("this model names no links as left_hand and right_hand")
@@ -57,7 +57,7 @@ def score_hands(engine: Inference, count: int, seed: int, **options: Any) -> dic
     }
 
 
-def score_hold(engine: Inference, hold: str, seed: int, **options: Any) -> dict[str, Any]:
+def score_hold(engine: TaskEngine, hold: str, seed: int, **options: Any) -> dict[str, Any]:
     """How far the palms stray during `WALK` under a hold, relative to the pelvis and in base_footprint.
 
     Each figure is the worst of both palms and all ticks. It counts from where they were while the robot stood, or for
@@ -91,7 +91,7 @@ def score_hold(engine: Inference, hold: str, seed: int, **options: Any) -> dict[
     }
 
 
-def reachable_goals(engine: Inference, rng: np.random.Generator) -> Iterator[tuple[str, Transform]]:
+def reachable_goals(engine: TaskEngine, rng: np.random.Generator) -> Iterator[tuple[str, Transform]]:
     """A side and a palm's pose in base_footprint, by turns for each hand.
 
     Each is from a buffer state that rests on both feet, with random angles for that arm, which is clear of the body
@@ -124,7 +124,7 @@ def reachable_goals(engine: Inference, rng: np.random.Generator) -> Iterator[tup
                 raise PromptError(f"found no pose in which the {side} palm is ahead of the robot and clear of it")
 
 
-def _session(engine: Inference, seed: int, options: dict[str, Any]) -> Session:
+def _session(engine: TaskEngine, seed: int, options: dict[str, Any]) -> Session:
     return Session(engine, ClosedLoop(engine.bundle, [seed], **options))
 
 
@@ -132,25 +132,25 @@ def _prompt(side: str, position: Array, quaternion: Array | tuple[()] = ()) -> P
     return SIDES[side](tuple(position), tuple(quaternion), Frame.ODOM.value)
 
 
-def _palm(engine: Inference, session: Session, side: str) -> Transform:
+def _palm(engine: TaskEngine, session: Session, side: str) -> Transform:
     """In odom."""
     state = session.loop.states
     footprint = Transform.of_place(place_of(engine.bundle.robot, state))
     return footprint.then(palm_pose(engine.bundle.kinematics, state, side))
 
 
-def _distance(engine: Inference, session: Session, side: str, point: Array) -> float:
+def _distance(engine: TaskEngine, session: Session, side: str, point: Array) -> float:
     return math.inf if session.loop.fallen[0] else math.dist(_palm(engine, session, side).position, point)
 
 
-def _reach(engine: Inference, session: Session, side: str, goal: Transform) -> tuple[float, float]:
+def _reach(engine: TaskEngine, session: Session, side: str, goal: Transform) -> tuple[float, float]:
     session.send(_prompt(side, goal.position, goal.rotation.as_quat()))
     session.run(REACH_TIME)
     angle = (goal.rotation * _palm(engine, session, side).rotation.inv()).magnitude()
     return _distance(engine, session, side, goal.position), math.inf if session.loop.fallen[0] else float(angle)
 
 
-def _circle(engine: Inference, session: Session) -> Array:
+def _circle(engine: TaskEngine, session: Session) -> Array:
     """The distance from each goal of the second lap, when the next is due."""
     errors: list[float] = []
     for angle in np.arange(0, 2 * CIRCLE_PERIOD, PERIOD) * math.tau / CIRCLE_PERIOD:
@@ -161,7 +161,7 @@ def _circle(engine: Inference, session: Session) -> Array:
     return np.array(errors[len(errors) // 2 :])
 
 
-def _push(engine: Inference, session: Session, bearing: float) -> float:
+def _push(engine: TaskEngine, session: Session, bearing: float) -> float:
     session.send(_prompt("left", POINT))
     session.run(REACH_TIME / 2)
     session.loop.plant.push(PUSH_SPEED * np.array([math.cos(bearing), math.sin(bearing), 0]))

@@ -8,9 +8,10 @@ import numpy as np
 from bfm_ros.errors import PromptError
 from bfm_ros.evaluation.generators import HANDS, hands_reward, hard_goal, hard_reward, read, real_hands
 from bfm_ros.evaluation.scoring import falls, score
-from bfm_ros.inference.engine import Inference, Task
+from bfm_ros.inference.task import Task
 from bfm_ros.prompts.goal import Goal
 from bfm_ros.prompts.reward import Reward
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.rollout import Rollout, rollout
 
 SECONDS = 6.0  # of a run, and more for a task that is slow to settle
@@ -26,7 +27,7 @@ _LINGER = 4.0  # s for which a task runs after its rehearsal settled
 
 
 def score_prompts(
-    engine: Inference, count: int, seed: int, progress: Callable[[float], None] = lambda _: None, **options: Any
+    engine: TaskEngine, count: int, seed: int, progress: Callable[[float], None] = lambda _: None, **options: Any
 ) -> dict[str, Any]:
     """Random rewards and goals over all quantities, each run for longer than its rehearsal, with another seed."""
     rng = np.random.default_rng(seed)
@@ -52,7 +53,7 @@ def score_prompts(
         real[index] = score(run, prompt, after=run.time[-1] - SCORED)
         if run.fallen[-1]:
             troubles["falls"].append(text)
-        elif engine.achieved(prompt, run.states[run.time > run.time[-1] - SCORED], grounded=True).drift:
+        elif engine.achieved(prompt, run.states[run.time > run.time[-1] - SCORED], grounded=True).unasked:
             troubles["travelled_unasked"].append(text)
         if real[index] < NOT_DONE and not task.warning:
             troubles["not_done_without_warning"].append(text)
@@ -72,7 +73,7 @@ def score_prompts(
     }
 
 
-def score_two_hands(engine: Inference, count: int, seed: int, **options: Any) -> dict[str, Any]:
+def score_two_hands(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
     """Each hand's distance from its target, for rewards on both. A refused one counts as standing."""
     rng = np.random.default_rng(seed)
     targets = [real_hands(engine, rng) for _ in range(count)]
@@ -92,7 +93,7 @@ def score_two_hands(engine: Inference, count: int, seed: int, **options: Any) ->
     }
 
 
-def score_hand_steps(engine: Inference, count: int, seed: int, **options: Any) -> dict[str, Any]:
+def score_hand_steps(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
     """How far any joint moves when a hand's target moves by 1 cm, along `count` lines toward other real targets."""
     rng = np.random.default_rng(seed)
     tasks = []
@@ -117,14 +118,14 @@ def score_hand_steps(engine: Inference, count: int, seed: int, **options: Any) -
     }
 
 
-def _or_stand(engine: Inference, expression: str) -> Task:
+def _or_stand(engine: TaskEngine, expression: str) -> Task:
     try:
         return engine.reward(expression)
     except PromptError:
         return engine.stand
 
 
-def _run_until_settled(engine: Inference, tasks: Sequence[Task], options: dict[str, Any]) -> list[Rollout]:
+def _run_until_settled(engine: TaskEngine, tasks: Sequence[Task], options: dict[str, Any]) -> list[Rollout]:
     """In a few batches, so that quick tasks do not wait for those that go to the floor."""
     lengths = [SECONDS * np.ceil((task.settle_seconds + _LINGER) / SECONDS) for task in tasks]
     runs: dict[int, Rollout] = {}

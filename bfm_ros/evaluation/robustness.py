@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from bfm_ros.evaluation.scoring import falls
-from bfm_ros.inference.engine import Inference
 from bfm_ros.robot.state import States, multiply
 from bfm_ros.sim.conditions import NOMINAL
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import hold
 
@@ -22,7 +22,7 @@ BURDENS: dict[str, dict[str, Any]] = {
 }
 
 
-def score_drift(engine: Inference, count: int, seed: int, **options: Any) -> dict[str, Any]:
+def score_drift(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
     """How far `count` standing robots, which face every way, move in 10 s under each of `BURDENS`.
 
     Half of them have the payload in hands that hang, and the others hold it out as `carry` does.
@@ -40,7 +40,7 @@ def score_drift(engine: Inference, count: int, seed: int, **options: Any) -> dic
     return result
 
 
-def score_shoves(engine: Inference, count: int, seed: int, **options: Any) -> dict[str, Any]:
+def score_shoves(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
     """How many standing robots stay up after a shove from a random side: the conditions' push, or 0.8 m/s."""
     conditions = options.pop("conditions", NOMINAL)
     conditions = replace(conditions, push=conditions.push or SHOVE)
@@ -55,7 +55,7 @@ def score_shoves(engine: Inference, count: int, seed: int, **options: Any) -> di
     }
 
 
-def _facing_every_way(engine: Inference, count: int, seed: int, options: dict[str, Any]) -> ClosedLoop:
+def _facing_every_way(engine: TaskEngine, count: int, seed: int, options: dict[str, Any]) -> ClosedLoop:
     loop = ClosedLoop(engine.bundle, range(seed, seed + count), **options)
     rng = np.random.default_rng(seed)
     yaw = 2 * np.pi * (rng.permutation(count) + rng.random(count)) / count

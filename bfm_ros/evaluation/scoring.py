@@ -11,7 +11,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError
 from bfm_ros.files import read_json, share_dir
-from bfm_ros.inference.engine import Inference, Task
+from bfm_ros.inference.task import Task
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.manifest import SUITE
 from bfm_ros.prompts.factors import factorise
@@ -20,6 +20,7 @@ from bfm_ros.prompts.language import Expression
 from bfm_ros.prompts.reward import Reward
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.spec import Record
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import Rollout, hold
 
@@ -84,7 +85,7 @@ def falls(runs: Sequence[Rollout]) -> int:
     return sum(bool(run.fallen[-1]) for run in runs)
 
 
-def infer_suite(engine: Inference, suite: Suite, solve: Solve | None = None) -> list[Task]:
+def infer_suite(engine: TaskEngine, suite: Suite, solve: Solve | None = None) -> list[Task]:
     """By default with `engine.solve`. A benchmark of returns is run as published, by `engine.plain`.
 
     It refuses no task: it infers from whatever reward the buffer has, and stands if there is none.
@@ -106,7 +107,7 @@ def infer_suite(engine: Inference, suite: Suite, solve: Solve | None = None) -> 
 
 
 def run_suite(
-    engine: Inference, suite: Suite, contexts: Array, seeds: Sequence[int], **options: Any
+    engine: TaskEngine, suite: Suite, contexts: Array, seeds: Sequence[int], **options: Any
 ) -> tuple[Array, Array]:
     """The scores and the falls, as (tasks, seeds), of `contexts`: one for each task, or for each task and seed."""
     loop = ClosedLoop(engine.bundle, [*seeds] * len(suite.tasks), **options)
@@ -124,7 +125,7 @@ def run_suite(
 
 
 def score_suite(
-    engine: Inference, suite: Suite, seeds: int = SEEDS, solve: Solve | None = None, **options: Any
+    engine: TaskEngine, suite: Suite, seeds: int = SEEDS, solve: Solve | None = None, **options: Any
 ) -> dict[str, Any]:
     """The mean score, the number of falls and each task's score. `options` are `ClosedLoop`'s."""
     contexts = np.stack([task.context for task in infer_suite(engine, suite, solve)])

@@ -58,7 +58,7 @@ def _widen(phi: Array, copies: int) -> Array:
 
 def _inference(engine: TaskEngine, adam_steps: int) -> dict[str, float]:
     reward = engine.check_reward(REWARD).values
-    features = Features(_widen(engine.features.phi, 1))
+    features = Features(_widen(engine.buffer_features.phi, 1))
     good = anchors.high_reward_states(reward)
     anchor = unit(anchors.wr(features, reward))
     z = anchor.astype(np.float32)
@@ -70,7 +70,7 @@ def _inference(engine: TaskEngine, adam_steps: int) -> dict[str, float]:
     paper = 1000 * (time.perf_counter() - start)
     objective = bls.Objective(features, good, anchor)
 
-    phi = _widen(engine.features.phi, 10)
+    phi = _widen(engine.buffer_features.phi, 10)
     rewards = np.tile(reward, 10)
     tracemalloc.start()
     many = Features(phi)
@@ -105,8 +105,8 @@ def _reward(engine: TaskEngine) -> dict[str, float]:
 def _prompts(engine: TaskEngine, count: int) -> dict[str, float]:
     """The mean time of random rewards: unchecked, with the check that all get, and with a full rehearsal."""
     rng = np.random.default_rng(0)
-    ways = (lambda reward: next(engine.candidates(reward)), engine.solve, engine.rehearsal.solve)
-    engine.rehearsal.solve(engine.check_reward(REWARD))  # builds its robots
+    ways = (lambda reward: next(engine.candidates(reward)), engine.solve, engine.rehearse)
+    engine.rehearse(engine.check_reward(REWARD))  # builds its robots
     times: list[list[float]] = []
     while len(times) < count:
         with contextlib.suppress(PromptError):

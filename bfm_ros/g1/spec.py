@@ -71,8 +71,8 @@ def _joint(model: mujoco.MjModel, index: int) -> Joint:
 
 
 def _parts(model: mujoco.MjModel, names: list[str]) -> Parts:
-    def limbs(joints: slice) -> list[list[str]]:
-        return [[name for name in names[joints] if name.startswith(side)] for side in ("left", "right")]
+    def limbs(joints: slice) -> tuple[tuple[str, ...], ...]:
+        return tuple(tuple(name for name in names[joints] if name.startswith(side)) for side in ("left", "right"))
 
     def palm(link: str, inward: float) -> Palm:
         return Palm(link=link, offset=model.body(link).ipos, facing=(0, inward, 0), pointing=(1, 0, 0))
@@ -81,7 +81,7 @@ def _parts(model: mujoco.MjModel, names: list[str]) -> Parts:
         size=0.78,
         legs=limbs(LEGS),
         arms=limbs(ARMS),
-        waist=names[LEGS.stop : ARMS.start],
+        waist=tuple(names[LEGS.stop : ARMS.start]),
         feet={"left_foot": Point(link="left_ankle_roll_link"), "right_foot": Point(link="right_ankle_roll_link")},
         palms={"left_palm": palm("left_wrist_yaw_link", -1), "right_palm": palm("right_wrist_yaw_link", 1)},
         head=Point(link="torso_link", offset=(0.008, 0, 0.41)),

@@ -11,7 +11,7 @@ from bfm_ros.arrays import Array, unit
 from bfm_ros.errors import ConfigError, suggest
 from bfm_ros.inference import anchors, bls
 from bfm_ros.inference.features import Features
-from bfm_ros.model.manifest import GoalMethod, RewardMethod
+from bfm_ros.model.manifest import GoalMethod, Manifest, RewardMethod
 
 _ANCHORS = {"ols": anchors.ols, "wr": anchors.wr, "psi_g": anchors.psi_g, "b_r": anchors.b_r}
 REWARD_METHODS: tuple[str, ...] = get_args(RewardMethod)
@@ -26,10 +26,17 @@ class Methods:
 
     reward: str = "bls@wr"
     goal: str = "bls@b_g"
+    proposals: bool = True  # whether the first candidate comes from proposals and the rest prior
+    sparse_weight: float = 0.3  # lambda, for a reward that takes two values
+    goal_weight: float = 20.0  # lambda, for a goal and for proposals
     solver: str = "fast"
-    sparse_weight: float = 0.3  # the engine takes it from the bundle
-    goal_weight: float = 20.0
     objective: Callable[[Features, Array, Array], bls.Objective] = bls.Objective
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Methods":
+        """Those that a model declares."""
+        declared = manifest.inference
+        return cls(declared.reward_method, declared.goal_method, declared.proposals, manifest.sparse_lambda)
 
     def choose(self, method: str | None = None, solver: str = "fast") -> "Methods":
         """`method` for its own kind of prompt, and the same as now for the other kind."""
@@ -40,7 +47,11 @@ class Methods:
             raise ConfigError(f"unknown method '{method}'. The methods are: {', '.join(valid)}")
         if solver not in SOLVERS:
             raise ConfigError(f"unknown solver '{solver}'. {suggest(solver, SOLVERS)}")
-        return replace(self, solver=solver, **{"goal" if method in GOAL_METHODS else "reward": method})
+        return (
+            replace(self, goal=method, solver=solver)
+            if method in GOAL_METHODS
+            else replace(self, reward=method, solver=solver)
+        )
 
 
 def infer_reward(features: Features, reward: Array, methods: Methods) -> Array:
@@ -55,14 +66,14 @@ def infer_reward(features: Features, reward: Array, methods: Methods) -> Array:
     return bls.solve_for_cosine(objective, solver)[0]
 
 
-def infer_proposed(features: Features, reward: Array, proposals: Array, earns: Array, methods: Methods) -> Array:
-    """The same from the buffer and from more states, with features `proposals` (n, d) and rewards `earns` (n,).
+def infer_proposed(features: Features, reward: Array, proposals: Array, scores: Array, methods: Methods) -> Array:
+    """The same from the buffer and from more states, with features `proposals` (n, d) and rewards `scores` (n,).
 
     They are repeated until they fill G. Such a G is as tight as a goal's, so it takes a goal's trust weight.
     """
-    repeats = math.ceil(anchors.TOP_FRACTION / (1 - anchors.TOP_FRACTION) * len(reward) / len(earns)) + 1
+    repeats = math.ceil(anchors.TOP_FRACTION / (1 - anchors.TOP_FRACTION) * len(reward) / len(scores)) + 1
     features = features.with_proposals(proposals, repeats)
-    reward = np.concatenate([reward, np.repeat(earns, repeats)])
+    reward = np.concatenate([reward, np.repeat(scores, repeats)])
     reward /= reward.max()
     anchor = _ANCHORS[methods.reward.removeprefix("bls@")](features, reward)
     if not methods.reward.startswith("bls@"):

@@ -1,12 +1,12 @@
 """Targets for the palms, as residuals for the pose search."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError, suggest
+from bfm_ros.prompts.reference import PalmTarget
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import rotate
@@ -15,18 +15,10 @@ _POSITION_TOLERANCE = 0.05  # m at a cost of 1
 _DIRECTION_TOLERANCE = 0.5  # rad, likewise
 
 
-class Palm(NamedTuple):
-    """Where a palm should be: in the heading frame, with z above the floor, or in the base's frame if `on_base`."""
+class PalmResiduals:
+    """For targets by the palm's name, such as `left_palm`. Raises `PromptError` for a palm that the robot lacks."""
 
-    position: Array  # (3,), m
-    rotation: Array | None = None  # (3, 3), of the hand's link; None leaves it free
-    on_base: bool = False
-
-
-class PalmTargets:
-    """Targets by the palm's name, such as `left_palm`. Raises `PromptError` for a palm that the robot lacks."""
-
-    def __init__(self, kinematics: Kinematics, palms: Mapping[str, Palm]) -> None:
+    def __init__(self, kinematics: Kinematics, palms: Mapping[str, PalmTarget]) -> None:
         self._palms = palms
         self._points = kinematics.parts.palms
         for name, palm in palms.items():
@@ -34,7 +26,7 @@ class PalmTargets:
                 raise PromptError(f"the robot '{kinematics.robot.name}' has no hands")
             if name not in self._points:
                 raise PromptError(f"the robot has no palm '{name:.80}'. {suggest(name[:80], self._points)}")
-            if not all(np.isfinite(part).all() for part in (palm.position, palm.rotation) if part is not None):
+            if not np.isfinite(palm.position).all():
                 raise PromptError(f"the goal for {name} is not finite")
 
     def __call__(self, quantities: Quantities) -> list[Array]:
@@ -42,10 +34,10 @@ class PalmTargets:
         errors = []
         for name, palm in self._palms.items():
             errors.append(self._offset(quantities, name) / _POSITION_TOLERANCE)
-            if palm.rotation is None:
+            if not palm.oriented:
                 continue
             for letter, axis in (("n", self._points[name].facing), ("f", self._points[name].pointing)):
-                wanted = _in_heading_frame(quantities, palm, palm.rotation @ axis)
+                wanted = _in_heading_frame(quantities, palm, palm.rotation.apply(axis))
                 errors.append((_vector(quantities, f"{name}.{letter}") - wanted) / _DIRECTION_TOLERANCE)
         return list(np.hstack(errors).T)
 
@@ -64,5 +56,5 @@ def _vector(quantities: Quantities, prefix: str) -> Array:
     return np.column_stack([quantities[prefix + axis] for axis in "xyz"])
 
 
-def _in_heading_frame(quantities: Quantities, palm: Palm, vector: Array) -> Array:
+def _in_heading_frame(quantities: Quantities, palm: PalmTarget, vector: Array) -> Array:
     return rotate(quantities.states.base_quat, vector) if palm.on_base else np.asarray(vector)

@@ -1,4 +1,4 @@
-"""The postures that a model can hold, read from its buffer: on both feet, on one, kneeling, lying and so on.
+"""The postures that a model can hold, read from its buffer: on all feet, on one, kneeling, lying and so on.
 
 Nothing here knows them by name. States at rest are grouped by what carries them, and each group's principal
 directions say how its legs and pelvis can move.
@@ -14,9 +14,9 @@ from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
 
-# What a posture must gain over standing on both feet, in the reward's logarithm.
-UNSTEADY_FEE = 0.1  # on one foot, or in motion
-FLOOR_FEE = 0.25
+# What a posture must gain over standing on all feet, in the reward's logarithm.
+UNSTEADY_PENALTY = 0.1  # on one foot, or in motion
+FLOOR_PENALTY = 0.25
 
 _STILL_JOINT = 0.8  # rad/s
 _STILL_BASE = 0.15  # m/s
@@ -45,7 +45,7 @@ class Posture:
     support: Array  # the collision spheres that carry it
     support_heights: Array  # m, which they keep
     floor: bool  # whether it needs `allow_floor`
-    fee: float
+    penalty: float
 
     def with_bounds(self, columns: slice | Array, low: Array | float, high: Array | float) -> "Posture":
         """The same with other bounds on some coordinates."""
@@ -69,15 +69,15 @@ class Postures:
         lifted = np.zeros(len(floor), int)
         for bit, foot in enumerate(kinematics.parts.feet):
             lifted += 2**bit * (quantities[f"{foot}.contact"] == 0)
-        on_both_feet = ~lying & (lifted == 0) & ~self.moving
-        self.fees = np.where(floor, FLOOR_FEE, UNSTEADY_FEE * ~on_both_feet)  # of each buffer state
+        on_all_feet = ~lying & (lifted == 0) & ~self.moving
+        self.penalties = np.where(floor, FLOOR_PENALTY, UNSTEADY_PENALTY * ~on_all_feet)  # of each buffer state
 
-        self.standing = self._standing(np.flatnonzero(on_both_feet), quantities)
+        self.standing = self._standing(np.flatnonzero(on_all_feet), quantities)
         bins = np.round(
             [quantities["base.pitch"] / _PITCH_BIN, quantities["base.z"] / (_HEIGHT_BIN * kinematics.parts.scale)]
         )
         keys = np.column_stack([lying, floor, lifted * ~lying, *(bins * lying)])
-        self.others = [self._posture(rows) for rows in _largest_groups(keys, ~on_both_feet & ~self.moving)]
+        self.others = [self._posture(rows) for rows in _largest_groups(keys, ~on_all_feet & ~self.moving)]
 
     def as_it_is(self, row: int) -> Posture:
         """The posture of one buffer state, such as a moment of a run, in which only the upper body is free."""
@@ -86,13 +86,13 @@ class Postures:
         return single.with_bounds(upper, self.standing.low[upper], self.standing.high[upper])
 
     def _standing(self, rows: Array, quantities: Quantities) -> Posture:
-        """On both feet, from the default pose. It can also walk."""
+        """On all feet, from the default pose. It can also walk."""
         kinematics = self._kinematics
         default = kinematics.standing(kinematics.robot.column("default"))
         posture = self._posture(rows if len(rows) >= _MIN_STATES else np.flatnonzero(~self._floor), default)
         walking = velocity_range({axis: quantities[axis][~self._floor] for axis in AXES})
         posture = posture.with_bounds(slice(-len(AXES), None), walking[0].clip(max=0), walking[1].clip(min=0))
-        return replace(posture, fee=0.0)
+        return replace(posture, penalty=0.0)
 
     def _posture(self, rows: Array, rest: States | None = None) -> Posture:
         kinematics = self._kinematics
@@ -123,7 +123,7 @@ class Postures:
             support=support,
             support_heights=heights[support],
             floor=bool(self._floor[rows[0]]),
-            fee=float(self.fees[rows[0]]),
+            penalty=float(self.penalties[rows[0]]),
         )
 
 

@@ -7,33 +7,40 @@ only what was asked.
 
 import re
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from bfm_ros.arrays import Array
+from bfm_ros.errors import PromptError
 from bfm_ros.inference.postures import Posture, Postures, lower_body
 from bfm_ros.inference.search import Found, PoseSearch, Residuals
 from bfm_ros.prompts.functions import near
 from bfm_ros.prompts.goal import Goal
-from bfm_ros.prompts.reward import Reward
+from bfm_ros.prompts.reward import OUT_OF_REACH, Reward, within_reach
 from bfm_ros.prompts.velocity import AXES
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
 
 PROPOSALS = 32  # states, for a behaviour in which the legs move
+NEEDS_FLOOR = "it needs the floor, a run or a jump, and allow_floor is false"
 
 _TRAVEL_MARGINS = np.array([0.4, 0.5, 1.1])  # m/s and rad/s of unasked travel at which a state keeps a tenth
 _STEPPING = np.array([0.03, 0.03, 0.06])  # m/s and rad/s from which the legs move
 _GAIT_SCALES = {"base.vx": 0.2, "base.vy": 0.2, "base.wz": 0.5, "base.z": 0.04}  # differences that count alike
-_POSE_FEE = 0.005  # per rad^2 by which a buffer state's upper body is from rest
+_POSE_PENALTY = 0.005  # per rad^2 by which a buffer state's upper body is from rest
 _NAMED_TOLERANCE = 0.3  # rad by which a joint that a goal names may be off at a cost of 1
 _UNNAMED_TOLERANCE = 1.5  # rad, likewise
-_LUCK = 0.03  # by which the best of many states in motion must beat one that can be held
+_MIN_IMPROVEMENT = 0.03  # by which the best of many states in motion must beat one that can be held
 _NEIGHBOURS = 200  # buffer states that may lend their legs
-_REAL_LEGS = 0.6  # of what the search's own legs earn; legs that step or balance are preferred if they earn as much
+_REAL_LEGS = 0.6  # of the score of the search's own legs, from which legs that step or balance are preferred
 _RATE = re.compile(r"\.(v|com_v|gyro)")  # in the name of a quantity that is a velocity
+_FLOOR_GAIN = 0.2  # that the floor must add to a prompt's reward, for the prompt to need it
+_MAX_CORRECTION = 0.2  # rad
+_MAX_LIFT = 0.03  # m
+_SAME_LEGS = 0.01  # rad
 _RECENT = 3  # proposals that are kept
 _FOLLOWING = 5  # iterations for each step of a stream
 _VELOCITY = slice(-len(AXES), None)  # of a posture's coordinates
@@ -43,8 +50,8 @@ class Proposal(NamedTuple):
     """States that do what a reward asks and nothing else."""
 
     states: States
-    earns: Array  # (states,), under the reward
-    fee: float  # their posture's
+    rewards: Array  # (states,)
+    penalty: float  # their posture's
 
 
 class Proposer:
@@ -71,59 +78,95 @@ class Proposer:
         self._leg_names = {*(joint.name for joint in joints), *links, *aliases, *kinematics.parts.feet}
         self._recent: dict[Hashable, Proposal] = {}
 
-    def discounted(self, reward: Reward, rest: Array, floor: bool | None = None) -> Array:
-        """What each buffer state earns under the rest prior.
+    def within_reach(self, reward: Reward) -> Reward:
+        """The reward, with a warning if it is only partly within reach. Raises `PromptError` if it is not at all."""
+        if reward.expression:
+            reward = within_reach(reward, self._quantities, lambda: self._best_reward(reward, floor=True))
+        elif self.needs_floor(reward):
+            reward = replace(reward, warning=NEEDS_FLOOR)
+        known = reward.values[self.allowed].max() >= OUT_OF_REACH
+        if not (known or self._allow_floor or self._best_reward(reward, floor=False) >= OUT_OF_REACH):
+            raise PromptError(f"the reward is out of reach: {NEEDS_FLOOR}")
+        return reward
 
-        `rest` (joints,) is the pose at rest. Here and below, `floor` overrides `allow_floor`.
+    def needs_floor(self, prompt: Reward | Goal, score: float = 0.0) -> bool:
+        """Whether `allow_floor` is false, and would let the model do much better than it can now, and than `score`."""
+        if self.allowed.all() or score > 1 - _FLOOR_GAIN:
+            return False
+        return self._best_reward(prompt, floor=True) > self._best_reward(prompt, floor=False) + _FLOOR_GAIN
+
+    def discounted(self, reward: Reward, held: Array | None, floor: bool | None = None) -> Array:
+        """Each buffer state's reward under the rest prior.
+
+        Here and below, `held` (joints,) is the pose at rest if not the default, and `floor` overrides `allow_floor`.
         """
-        at_rest = rest[self._kinematics.upper_body].astype(self._upper.dtype)
+        at_rest = self._rest(held)[self._kinematics.upper_body].astype(self._upper.dtype)
         distance = self._upper_norms - 2 * (self._upper @ at_rest) + at_rest @ at_rest
         asked = np.array(reward.permits.axes)
-        fees = self.postures.fees.copy()
+        penalties = self.postures.penalties.copy()
         if asked.any():
-            fees[self._walking] = 0
-        prior = np.exp(-fees - _POSE_FEE * distance) * self._stillness[~asked].prod(0)
+            penalties[self._walking] = 0
+        prior = np.exp(-penalties - _POSE_PENALTY * distance) * self._stillness[~asked].prod(0)
         if not (reward.permits.jump or asked.any()):
             prior[self.leaping] = 0
             if reward.expression and not any(map(self._is_of_legs, reward.expression.quantities)):
                 prior[self.postures.moving] = 0  # steps on the spot would swing a hand, but they never stay on it
         return reward.values * prior * (self.allowed | bool(floor))
 
-    def for_reward(self, reward: Reward, rest: Array, floor: bool | None = None) -> Proposal:
+    def for_reward(self, reward: Reward, held: Array | None = None, floor: bool | None = None) -> Proposal:
         """The best that the searches find. A prompt's check and its inference both ask, so the latest are kept."""
         floor = self._allow_floor if floor is None else floor
+        rest = self._rest(held)
         key = (reward.expression and reward.expression.text, rest.tobytes(), floor or self.allowed.all())
         proposal = self._recent.get(key) or self._search_reward(reward, rest, floor)
         self._recent = dict([*self._recent.items(), (key, proposal)][-_RECENT:])
         return proposal
 
-    def for_labels(self, reward: Reward, held: Array) -> Proposal:
-        """Labels cannot score a new state, so the best buffer states keep theirs, and take the `held` upper body."""
+    def for_labels(self, reward: Reward, held: Array | None) -> Proposal:
+        """Labels cannot score a new state, so the best buffer states keep theirs, and take a `held` upper body."""
+        if held is None:
+            return Proposal(self._quantities.states[:0], np.zeros(0), 0.0)
         rows = np.argsort(-self.discounted(reward, held), kind="stable")[:PROPOSALS]
         return Proposal(self._with_upper_body(rows, held), reward.values[rows], 0.0)
 
-    def for_upper_body(self, reward: Reward) -> Array:
-        """The pose (joints,) that best meets the reward while the legs stand as they do by default."""
-        posture = self.postures.standing.with_bounds(slice(len(self._kinematics.upper_body), None), 0, 0)
-        return self.search.on_both_feet(reward.shortfalls, self._default, posture).state.joint_pos[0]
+    def for_goal(self, goal: Goal) -> States:
+        """The state to aim at: the goal's own, unless it moves the legs of a model that has several postures."""
+        return (
+            self._balance(goal, self._allow_floor).state if self._moved_legs(goal) and not goal.upright else goal.state
+        )
+
+    def for_upper_body(self, prompt: Reward | Goal) -> Array:
+        """The pose (joints,) that best meets a hold on the default legs. Raises `PromptError` if it cannot be one."""
+        upper_body = self._kinematics.upper_body
+        if not upper_body:
+            raise PromptError(
+                f"a hold is for the upper body, and the robot '{self._kinematics.robot.name}' has only legs"
+            )
+        if isinstance(prompt, Goal):
+            if moved := self._moved_legs(prompt):
+                raise PromptError(f"a hold is for the upper body, and cannot move {', '.join(moved)}")
+            return prompt.state.joint_pos[0].copy()
+        if not prompt.factors:
+            raise PromptError("a hold is an expression or a goal; labels cannot say which pose to keep")
+        posture = self.postures.standing.with_bounds(slice(len(upper_body), None), 0, 0)
+        return self.search.on_all_feet(prompt.shortfalls, self._default, posture).state.joint_pos[0]
 
     def for_palms(self, targets: Residuals, rest: Array, previous: States | None) -> States:
         """The standing state that best meets `targets`, near the `previous` one if there is one."""
         standing = self.postures.standing.with_bounds(_VELOCITY, 0, 0)
         if previous is None:
-            return self.search.on_both_feet(targets, rest, standing).state
+            return self.search.on_all_feet(targets, rest, standing).state
         return self.search.descend(targets, rest, standing, previous, _FOLLOWING).state
 
-    def balance(self, goal: Goal, floor: bool | None = None) -> Found:
-        """The state nearest to a goal that some posture holds. A goal does not say how the pelvis lies."""
-        pose = goal.state.joint_pos[0]
-        tolerances = np.where(goal.named, _NAMED_TOLERANCE, _UNNAMED_TOLERANCE)
-
-        def residuals(quantities: Quantities) -> Sequence[Array]:
-            return list(((quantities.states.joint_pos - pose) / tolerances).T)
-
-        standing = self.postures.standing.with_bounds(_VELOCITY, 0, 0)
-        return self._best(residuals, pose, standing, self._allow_floor if floor is None else floor)
+    def beyond(self, goal: States, reached: States) -> States:
+        """A state as far beyond `goal` as the robot's upper body and height fell short of it in `reached`."""
+        robot = self._kinematics.robot
+        upper = self._kinematics.upper_body
+        aim = States(goal.qpos.copy(), goal.qvel)
+        error = (goal.joint_pos[0] - reached.joint_pos.mean(0)).clip(-_MAX_CORRECTION, _MAX_CORRECTION)
+        aim.joint_pos[:, upper] = (goal.joint_pos[0] + error).clip(robot.column("lower"), robot.column("upper"))[upper]
+        aim.base_pos[:, 2] += (aim.base_pos[:, 2] - reached.base_pos[:, 2].mean()).clip(-_MAX_LIFT, _MAX_LIFT)
+        return self.with_gait(aim)
 
     def with_gait(self, state: States) -> States:
         """One state if it stays in place. If it travels, copies with the legs of the buffer's most similar walks."""
@@ -138,37 +181,62 @@ class Proposer:
         copies.joint_pos[:, legs] = self._quantities.states.joint_pos[rows][:, legs]
         return copies
 
+    def _rest(self, held: Array | None) -> Array:
+        return self._default if held is None else held
+
+    def _moved_legs(self, goal: Goal) -> list[str]:
+        away = np.abs(goal.state.joint_pos[0] - self._default)
+        return [goal.joint_names[joint] for joint in self._kinematics.legs if away[joint] > _SAME_LEGS]
+
+    def _best_reward(self, prompt: Reward | Goal, floor: bool) -> float:
+        if isinstance(prompt, Goal):
+            return float(np.exp(-self._balance(prompt, floor).cost))
+        if prompt.factors:
+            return float(self.for_reward(prompt, floor=floor).rewards.max())
+        return float(prompt.values[self.allowed | floor].max())
+
+    def _balance(self, goal: Goal, floor: bool) -> Found:
+        """The state nearest to a goal that some posture holds. A goal does not say how the pelvis lies."""
+        pose = goal.state.joint_pos[0]
+        tolerances = np.where(goal.named, _NAMED_TOLERANCE, _UNNAMED_TOLERANCE)
+
+        def residuals(quantities: Quantities) -> Sequence[Array]:
+            return list(((quantities.states.joint_pos - pose) / tolerances).T)
+
+        standing = self.postures.standing.with_bounds(_VELOCITY, 0, 0)
+        return self._best(residuals, pose, standing, floor)
+
     def _search_reward(self, reward: Reward, rest: Array, floor: bool) -> Proposal:
         asked = np.array(reward.permits.axes)
         held = self._steady(reward, rest, asked, floor)
         if asked.any():
-            stepping = self._proposal(reward, held.states, held.fee)
-            if _worth(stepping) < _REAL_LEGS * _worth(held):  # it needs its legs for something else than walking
-                held = max(stepping, self._steady(reward, rest, np.zeros_like(asked), floor), key=_worth)
+            stepping = self._proposal(reward, held.states, held.penalty)
+            if _score(stepping) < _REAL_LEGS * _score(held):  # it needs its legs for something else than walking
+                held = max(stepping, self._steady(reward, rest, np.zeros_like(asked), floor), key=_score)
 
         # What no posture holds still comes from the buffer: the legs of a run or a jump, or the whole of a wave.
         discounted = self.discounted(reward, rest, floor)
         found = [held]
-        if rows := _best_rows(discounted * self.postures.moving, _worth(held)):
+        if rows := _best_rows(discounted * self.postures.moving, _score(held)):
             posture = self.postures.as_it_is(rows[0])
             pose = self.search.descend(reward.shortfalls, rest, posture).state.joint_pos[0]
-            found.append(self._proposal(reward, self._with_upper_body(np.array(rows), pose), posture.fee))
+            found.append(self._proposal(reward, self._with_upper_body(np.array(rows), pose), posture.penalty))
         assert reward.expression
         if any(_RATE.search(name) and name not in AXES for name in reward.expression.quantities) and (
-            rows := _best_rows(discounted, max(map(_worth, found)))
+            rows := _best_rows(discounted, max(map(_score, found)))
         ):
             found.append(Proposal(self._quantities.states[np.array(rows)], discounted[rows], 0.0))
-        return max(found, key=_worth)
+        return max(found, key=_score)
 
     def _steady(self, reward: Reward, rest: Array, axes: Array, floor: bool) -> Proposal:
         """The best posture that can be held, while travelling along those of `AXES` that `axes` marks."""
         standing = self.postures.standing
         standing = standing.with_bounds(_VELOCITY, standing.low[_VELOCITY] * axes, standing.high[_VELOCITY] * axes)
         found = self._best(reward.shortfalls, rest, standing, floor)
-        held = self._proposal(reward, self.with_gait(found.state), found.posture.fee, found.state)
-        if found.posture.fee and not found.posture.floor:
+        held = self._proposal(reward, self.with_gait(found.state), found.posture.penalty, found.state)
+        if found.posture.penalty and not found.posture.floor:
             balanced = self._with_real_legs(reward, found)
-            if _worth(balanced) > _REAL_LEGS * _worth(held):
+            if _score(balanced) > _REAL_LEGS * _score(held):
                 return balanced
         return held
 
@@ -180,18 +248,18 @@ class Proposer:
         )
         nearest = rows[np.argsort(np.square(offsets).sum(1))[:_NEIGHBOURS]]
         states = self._with_upper_body(nearest, found.state.joint_pos[0])
-        earns = reward(Quantities(self._kinematics, states))
-        best = np.argsort(-earns, kind="stable")[: PROPOSALS // 2]
-        return Proposal(states[best], earns[best], found.posture.fee)
+        rewards = reward(Quantities(self._kinematics, states))
+        best = np.argsort(-rewards, kind="stable")[: PROPOSALS // 2]
+        return Proposal(states[best], rewards[best], found.posture.penalty)
 
     def _best(self, residuals: Residuals, rest: Array, standing: Posture, floor: bool) -> Found:
-        upright = self.search.on_both_feet(residuals, rest, standing)
+        upright = self.search.on_all_feet(residuals, rest, standing)
         others = self.search.in_other_postures(residuals, rest, upright.cost, floor)
         return min([upright, *others], key=lambda found: found.total)
 
-    def _proposal(self, reward: Reward, states: States, fee: float, scored: States | None = None) -> Proposal:
-        earns = reward(Quantities(self._kinematics, scored or states))
-        return Proposal(states, np.broadcast_to(earns, len(states)), fee)
+    def _proposal(self, reward: Reward, states: States, penalty: float, scored: States | None = None) -> Proposal:
+        rewards = reward(Quantities(self._kinematics, scored or states))
+        return Proposal(states, np.broadcast_to(rewards, len(states)), penalty)
 
     def _is_of_legs(self, quantity: str) -> bool:
         return quantity == "base.vz" or quantity.partition(".")[0] in self._leg_names
@@ -206,11 +274,11 @@ class Proposer:
 
 def _best_rows(rewards: Array, to_beat: float) -> list[int]:
     """The buffer's best states, which earn at least half of what the first does; none unless that beats a score."""
-    if rewards.max() <= to_beat + _LUCK:
+    if rewards.max() <= to_beat + _MIN_IMPROVEMENT:
         return []
     rows = np.argsort(-rewards, kind="stable")[:PROPOSALS]
     return list(rows[rewards[rows] >= rewards[rows[0]] / 2])
 
 
-def _worth(proposal: Proposal) -> float:
-    return float(proposal.earns.mean() * np.exp(-proposal.fee))
+def _score(proposal: Proposal) -> float:
+    return float(proposal.rewards.mean() * np.exp(-proposal.penalty))

@@ -21,13 +21,13 @@ Residuals = Callable[[Quantities], Sequence[Array]]  # each (states,); the promp
 
 ITERATIONS = 30
 
-# Fees for leaving rest, in the reward's logarithm. Those of the waist and the legs grow in a straight line, so that
-# neither moves at all while the arms can do the job.
-_ARM_FEE = 0.008  # per rad^2
-_VELOCITY_FEE = 0.01  # per (m/s)^2
-_WAIST_FEE = 0.06  # per rad
-_LEG_FEE = 0.05  # per standard deviation
-_CORNER = 0.03  # over which those two fees are rounded at 0
+# Penalties for leaving rest, in the reward's logarithm. Those of the waist and the legs grow in a straight line, so
+# that neither moves at all while the arms can do the job.
+_ARM_PENALTY = 0.008  # per rad^2
+_VELOCITY_PENALTY = 0.01  # per (m/s)^2
+_WAIST_PENALTY = 0.06  # per rad
+_LEG_PENALTY = 0.05  # per standard deviation
+_CORNER = 0.03  # over which those two penalties are rounded at 0
 
 _SUPPORT_TOLERANCE = 0.03  # m by which a point that carries the robot may rise or sink at a cost of 1
 _DEPTH_TOLERANCE = 0.03  # m by which two shapes may overlap, likewise
@@ -49,15 +49,15 @@ class Found(NamedTuple):
 
     @property
     def total(self) -> float:
-        """With the posture's fee."""
-        return self.cost + self.posture.fee
+        """With the posture's penalty."""
+        return self.cost + self.posture.penalty
 
 
 class _Linearised(NamedTuple):
     x: Array
     state: States
     cost: float
-    value: float  # with the fees
+    value: float  # with the penalties
     gradient: Array  # half that of `value`
     curvature: Array  # half its Gauss-Newton Hessian
 
@@ -76,7 +76,7 @@ class PoseSearch:
             for posture in (postures.standing, *postures.others)
         }
 
-    def on_both_feet(self, residuals: Residuals, rest: Array, posture: Posture) -> Found:
+    def on_all_feet(self, residuals: Residuals, rest: Array, posture: Posture) -> Found:
         """The best state of `posture`, which is standing with any bounds. `rest` (joints,) is the pose at rest."""
         found = self.descend(residuals, rest, posture)
         if found.cost > _MET:
@@ -91,12 +91,12 @@ class PoseSearch:
         return found
 
     def in_other_postures(self, residuals: Residuals, rest: Array, to_beat: float, floor: bool) -> list[Found]:
-        """The best states of the most promising postures whose fee is under `to_beat`, on the floor only if `floor`."""
+        """The best states of the most promising postures with a penalty under `to_beat`; on the floor if `floor`."""
         starts = []
         for posture in self._postures.others:
-            if posture.fee < to_beat and (floor or not posture.floor):
+            if posture.penalty < to_beat and (floor or not posture.floor):
                 cost, start = self._best_sample(residuals, posture)
-                starts.append((cost + posture.fee, posture, start))
+                starts.append((cost + posture.penalty, posture, start))
         starts.sort(key=lambda start: start[0])
         results = []
         for _, posture, start in starts[:_RIVALS]:
@@ -180,26 +180,26 @@ class PoseSearch:
         )
         jacobian = np.zeros((len(x), errors.shape[1]))
         jacobian[free] = (errors[1:] - errors[0]) / _DIFFERENCE
-        fee, weights = self._fee(x - at_rest)
+        penalty, weights = self._penalty(x - at_rest)
         cost = float(errors[0] @ errors[0])
         gradient = jacobian @ errors[0] + weights * (x - at_rest)
         return _Linearised(
-            x, quantities.states[:1], cost, cost + fee, gradient, jacobian @ jacobian.T + np.diag(weights)
+            x, quantities.states[:1], cost, cost + penalty, gradient, jacobian @ jacobian.T + np.diag(weights)
         )
 
-    def _fee(self, away: Array) -> tuple[float, Array]:
-        """The fee for being so far from rest, and the weights w of a quadratic, sum(w away^2), with its gradient."""
+    def _penalty(self, away: Array) -> tuple[float, Array]:
+        """The penalty for this way from rest, and the weights w of a quadratic, sum(w away^2), with its gradient."""
         weights = np.zeros(len(away))
-        weights[: len(self._upper)] = _ARM_FEE
-        weights[-len(AXES) :] = _VELOCITY_FEE
-        fee = float(weights @ np.square(away))
+        weights[: len(self._upper)] = _ARM_PENALTY
+        weights[-len(AXES) :] = _VELOCITY_PENALTY
+        penalty = float(weights @ np.square(away))
 
         waist = np.hypot(away[self._waist], _CORNER)
-        weights[self._waist] += _WAIST_FEE / (2 * waist)
+        weights[self._waist] += _WAIST_PENALTY / (2 * waist)
         columns = slice(len(self._upper), -len(AXES))
         legs = np.hypot(np.linalg.norm(away[columns]), _CORNER)
-        weights[columns] += _LEG_FEE / (2 * legs)
-        return fee + _WAIST_FEE * waist.sum() + _LEG_FEE * legs, weights
+        weights[columns] += _LEG_PENALTY / (2 * legs)
+        return penalty + _WAIST_PENALTY * waist.sum() + _LEG_PENALTY * legs, weights
 
     def _with_other_arms(self, residuals: Residuals, found: Found) -> States:
         """A way out of a local optimum: each arm in turn takes the best of the buffer's poses for it."""
@@ -209,7 +209,7 @@ class PoseSearch:
             trials = state[np.zeros(len(library), int)]
             trials.joint_pos[:, arm] = library[:, arm]
             costs = np.square(_stack(residuals, Quantities(self._kinematics, trials))).sum(1)
-            costs += _ARM_FEE * np.square(library[:, arm] - state.joint_pos[:, arm]).sum(1)
+            costs += _ARM_PENALTY * np.square(library[:, arm] - state.joint_pos[:, arm]).sum(1)
             state = trials[costs.argmin(keepdims=True)]
         return state
 

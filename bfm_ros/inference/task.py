@@ -1,9 +1,12 @@
 """What inference gives, and what it may know of the robot."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from bfm_ros.arrays import Array
+import numpy as np
+
+from bfm_ros.arrays import Array, unit
+from bfm_ros.model.networks import TaskGraph
 from bfm_ros.prompts.permits import IN_PLACE, Permits
 from bfm_ros.robot.state import States
 
@@ -16,7 +19,7 @@ class Task:
     context: Array  # what the policy reads, computed from z alone
     method: str
     warning: str  # empty unless the prompt will not be fully done
-    seconds: float  # that inference took, with its check
+    seconds: float  # that inference took, with its rehearsal
     predicted_score: float | None = None  # 0 to 1; what it earned in a rehearsal
     settle_seconds: float = 0.0  # that the robot took to get there in that rehearsal
     goal: States | None = None  # the one state that it aims at, if there is one
@@ -28,6 +31,10 @@ class Task:
         """The joint angles (joints,) of `goal`, in rad. Every hold has them."""
         assert self.goal is not None
         return self.goal.joint_pos[0]
+
+    def with_vector(self, z: Array, task_graph: TaskGraph, method: str) -> "Task":
+        """Another try at the same prompt, with a vector (z_dim,) of any length that `method` gave."""
+        return replace(self, z=np.linalg.norm(self.z) * unit(z), context=task_graph(z), method=method)
 
 
 class Start(NamedTuple):

@@ -25,23 +25,23 @@ class Verdict(NamedTuple):
 
     score: float | None  # the mean, 0 to 1; labels cannot score a state that is not the buffer's
     warning: str = ""  # what is not met, if that matters
-    drift: str = ""  # how the robot travels or jumps unasked, if it does; the warning says so too
+    unasked: str = ""  # how the robot travels or jumps unasked, if it does; the warning says so too
 
 
 def judge(prompt: Reward | Goal, quantities: Quantities) -> Verdict:
     """`quantities` are of about a second of one robot's states."""
-    drift = _drift(quantities, prompt.permits)
+    unasked = _unasked(quantities, prompt.permits)
     if isinstance(prompt, Reward) and not prompt.expression:
-        return Verdict(None, drift, drift)
+        return Verdict(None, unasked, unasked)
     score = float(prompt(quantities).mean())
     if isinstance(prompt, Goal):
         unmet = _unmet_joints(prompt, quantities, score)
     else:
         unmet = _unmet_factors(prompt, quantities) if score < LOW_SCORE else ""
-    return Verdict(score, "; ".join(filter(None, (drift, unmet))), drift)
+    return Verdict(score, "; ".join(filter(None, (unasked, unmet))), unasked)
 
 
-def _drift(quantities: Quantities, permits: Permits) -> str:
+def _unasked(quantities: Quantities, permits: Permits) -> str:
     if not (permits.jump or permits.travel) and quantities.airborne.mean() > _MAX_AIRBORNE:
         return "the robot jumps unasked"
     travel = np.array(permits.axes)
@@ -53,13 +53,13 @@ def _drift(quantities: Quantities, permits: Permits) -> str:
 
 def _unmet_factors(reward: Reward, quantities: Quantities) -> str:
     with np.errstate(all="ignore"):
-        earned = [float(np.nan_to_num(factor(quantities)).clip(0, 1).mean()) for factor in reward.factors]
-    worst = np.argsort(earned)[:_NAMED]
+        rewards = [float(np.nan_to_num(factor(quantities)).clip(0, 1).mean()) for factor in reward.factors]
+    worst = np.argsort(rewards)[:_NAMED]
     parts = []
-    for index in (index for index in worst if earned[index] < _MET or index == worst[0]):
+    for index in (index for index in worst if rewards[index] < _MET or index == worst[0]):
         factor = reward.factors[index]
         values = ", ".join(f"{name} is {quantities[name].mean():.2f}" for name in factor.quantities[:_NAMED])
-        parts.append(f"{factor.term!s:.160} earns {earned[index]:.2f} ({values})")
+        parts.append(f"{factor.term!s:.160} earns {rewards[index]:.2f} ({values})")
     return f"not met: {', '.join(parts) or 'the reward as a whole'}"
 
 

@@ -1,12 +1,12 @@
 """The schema of a bundle's `manifest.json`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from bfm_ros.robot.spec import Record, RobotSpec
 
-FORMAT_VERSION = 3  # `migration.py` opens the older ones
+FORMAT_VERSION: Final = 3  # `migration.py` opens the older ones
 
 MANIFEST = "manifest.json"
 BUFFER = "buffer.npz"

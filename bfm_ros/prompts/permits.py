@@ -94,7 +94,7 @@ class Permissions:
         ]
 
     def of_reward(self, factors: Sequence[Factor]) -> Permits:
-        """For an expression. Whether it goes to the floor depends on the state that is found for it: see `aiming_at`.
+        """For an expression. Whether it goes to the floor depends on the state that is found for it.
 
         It may travel along an axis if a factor on the base's own velocity earns more when it does. So neither a limb's
         speed nor `still` permits that. It may jump if its factors on the base's height and climb, and on all the feet,
@@ -132,11 +132,8 @@ class Permissions:
     def of_goal_states(self, goal: Quantities) -> Permits:
         """For states that are given as the goal, such as the next few of a motion: what they do."""
         axes = np.abs([goal[axis].mean() for axis in AXES]) > _STEADY_TRAVEL
-        return self.aiming_at(goal) | Permits(tuple(axes.tolist()), self._allow_floor and bool(goal.airborne.any()))
-
-    def aiming_at(self, goal: Quantities) -> Permits:
-        """What a state that inference has found adds to its prompt's permits: the floor, if it rests there."""
-        return Permits(floor=self._allow_floor and bool(goal.body_contact.any()))
+        jump = self._allow_floor and bool(goal.airborne.any())
+        return Permits(tuple(axes.tolist()), jump, self._allow_floor and bool(goal.body_contact.any()))
 
     def _without_travel(self, axis: str, base_velocities: Collection[str]) -> Callable[[str], Array]:
         """Gives a quantity as it would be if the whole robot did not move along the axis."""

@@ -58,9 +58,7 @@ def reward_from_expression(expression: Expression, buffer: Mapping[str, Array]) 
     return Reward(_onto_unit(values, bounds), "", expression, factorise(expression.term, sample), bounds)
 
 
-def within_reach(
-    reward: Reward, buffer: Mapping[str, Array], search: Callable[[Reward], float] | None = None
-) -> Reward:
+def within_reach(reward: Reward, buffer: Mapping[str, Array], search: Callable[[], float] | None = None) -> Reward:
     """An expression's reward, with a warning if it is only partly within reach, or else a `PromptError`.
 
     Few buffer states meet a narrow reward, or none. `search` gives the most that any state within reach earns.
@@ -68,7 +66,7 @@ def within_reach(
     assert reward.expression
     best = float(reward.values.max())
     if search and best < PARTLY_REACHABLE:
-        best = max(best, search(reward))
+        best = max(best, search())
     with _naming_coverage(reward.expression, buffer):
         warning = _reach_warning(best)
     return replace(reward, warning=warning + _coverage(reward.expression, buffer)) if warning else reward

@@ -5,7 +5,7 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.robot.points import Frames, Spheres
-from bfm_ros.robot.spec import Palm, Parts, Point, RobotSpec
+from bfm_ros.robot.spec import Palm, Parts, Point, RobotSpec, Vector3
 
 _MIN_SIZE = 0.01  # m, for a base that lies on the floor
 
@@ -24,7 +24,7 @@ def guess_parts(robot: RobotSpec, model: mujoco.MjModel) -> Parts:
         if f"{side}_hand" in aliases:
             hand = model.body(aliases[f"{side}_hand"])
             facing = _nearest_axis(inward * rotations[hand.id - 1, 1])
-            pointing = _nearest_axis(hand.ipos * (facing == 0))
+            pointing = _nearest_axis(hand.ipos * np.equal(facing, 0))
             palms[f"{side}_palm"] = Palm(link=hand.name, offset=hand.ipos, facing=facing, pointing=pointing)
 
     head = None
@@ -46,7 +46,8 @@ def guess_parts(robot: RobotSpec, model: mujoco.MjModel) -> Parts:
     size = max(_MIN_SIZE, round(float(-heights.min() if heights.size else model.qpos0[2]), 2))
     alias_of = {link: alias for alias, link in aliases.items()}
     feet = {alias_of.get(link, link): Point(link=link) for link in robot.feet}
-    return Parts(size=size, legs=legs, arms=arms, waist=waist, neck=neck, feet=feet, palms=palms, head=head)
+    groups = {"legs": legs, "arms": arms, "waist": waist, "neck": neck}
+    return Parts.model_validate({"size": size, **groups, "feet": feet, "palms": palms, "head": head})
 
 
 def _waist_and_limbs(model: mujoco.MjModel) -> tuple[list[str], list[list[str]]]:
@@ -75,5 +76,6 @@ def _frames(robot: RobotSpec, model: mujoco.MjModel, joint_pos: Array) -> Frames
     return Frames(data.xpos[None, 1:].copy(), data.xmat.reshape(1, -1, 3, 3)[:, 1:].copy())
 
 
-def _nearest_axis(vector: Array) -> Array:
-    return np.where(np.arange(3) == np.abs(vector).argmax(), np.sign(vector), 0.0)
+def _nearest_axis(vector: Array) -> Vector3:
+    x, y, z = np.where(np.arange(3) == np.abs(vector).argmax(), np.sign(vector), 0.0)
+    return x, y, z

@@ -9,9 +9,10 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.robot.kinematics import INSTANT, Kinematics
+from bfm_ros.robot.place import steepness, yaw_of
 from bfm_ros.robot.points import Attached, Frames
 from bfm_ros.robot.spec import Palm
-from bfm_ros.robot.state import States, cross, rotate
+from bfm_ros.robot.state import States, rotate
 
 DESCRIPTIONS = {
     "base.vx, .vy, .vz": "The base's velocity forward, left and up (m/s).",
@@ -27,7 +28,6 @@ DESCRIPTIONS = {
 }
 
 CONTACT_HEIGHT = 0.01  # m
-_STEEP = (0.85, 0.93)  # the sine of the pitch over which the heading passes from the forward axis to the left one
 _CHUNK = 2048  # states whose link frames are in memory at once
 
 Reader = Callable[["Quantities"], Array]
@@ -89,10 +89,7 @@ class Quantities(Mapping[str, Array]):
     @cached_property
     def heading(self) -> Array:
         """(states, 3): the heading frame's x axis, in the world frame."""
-        forward, left, _ = self._axes
-        from_left = cross(left, np.array([0.0, 0.0, 1.0], left.dtype))
-        level = forward + self._steepness[:, None] * (from_left - forward)
-        yaw = np.arctan2(level[:, 1], level[:, 0])
+        yaw = yaw_of(*self._axes[:2])
         return np.stack([np.cos(yaw), np.sin(yaw), np.zeros_like(yaw)], 1)
 
     def prepare(self) -> None:
@@ -106,20 +103,14 @@ class Quantities(Mapping[str, Array]):
         """The base's forward, left and up axes in the world frame."""
         return [self.states.to_world(axis) for axis in self._vocabulary.base_axes]
 
-    @cached_property
-    def _steepness(self) -> Array:
-        """0 at ordinary pitches, and 1 where the forward axis is too near the vertical to give a heading."""
-        low, high = _STEEP
-        return ((np.abs(self._axes[0][:, 2]) - low) / (high - low)).clip(0, 1)
-
     def _pitch(self) -> Array:
         forward = self._axes[0]
         return np.arctan2(-forward[:, 2], (forward * self.heading).sum(1))
 
     def _roll(self) -> Array:
-        _, left, up = self._axes
+        forward, left, up = self._axes
         level = np.hypot(left[:, 0], left[:, 1])
-        return np.arctan2(left[:, 2], up[:, 2] + self._steepness * (level - up[:, 2]))
+        return np.arctan2(left[:, 2], up[:, 2] + steepness(forward) * (level - up[:, 2]))
 
     @cached_property
     def _base_velocity(self) -> Array:

@@ -6,15 +6,15 @@ mean along the policy gradient, with each draw's baseline the mean of the others
 
 import threading
 import time
-from dataclasses import replace
 
 import numpy as np
 
 from bfm_ros.arrays import unit
-from bfm_ros.inference.engine import Inference, Start
+from bfm_ros.inference.task import Start
+from bfm_ros.model.networks import TaskGraph
 from bfm_ros.prompts.goal import Goal
 from bfm_ros.prompts.reward import Reward
-from bfm_ros.sim.rehearsal import Rehearsal, Tried
+from bfm_ros.sim.rehearsal import Rehearser, Tried
 
 DRAWS = 6  # in each round, in opposite pairs
 
@@ -25,8 +25,8 @@ _MIN_GAIN = 0.002  # by which a vector must beat the best so far
 
 
 def adapt(
-    engine: Inference,
-    rehearsal: Rehearsal,
+    rehearser: Rehearser,
+    task_graph: TaskGraph,
     prompt: Reward | Goal,
     best: Tried,
     seconds: float,
@@ -49,11 +49,8 @@ def adapt(
         began = time.perf_counter()
         offsets = _SPREAD * unit(rng.standard_normal((DRAWS // 2, len(mean))))
         offsets = np.vstack([offsets, -offsets])
-        tasks = [
-            replace(engine.vector(z), method=method, goal=best.task.goal, permits=best.task.permits)
-            for z in (mean, *(mean + offsets))
-        ]
-        tried = rehearsal.attempt(prompt, tasks, start, cancelled, drop_losers=False)
+        tasks = [best.task.with_vector(z, task_graph, method) for z in (mean, *(mean + offsets))]
+        tried = rehearser.attempt(prompt, tasks, start, cancelled, drop_losers=False)
         for one in tried:
             if one.safe and one.score > best.score + _MIN_GAIN:
                 best = one

@@ -8,8 +8,8 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import ConfigError
-from bfm_ros.inference.engine import Task
 from bfm_ros.inference.pursuit import Pursuit
+from bfm_ros.inference.task import Task
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.networks import OutcomeNetworks
 from bfm_ros.model.providers import Device

@@ -38,9 +38,9 @@ Rank = Callable[[list[States]], Array]  # each candidate's latest states to its 
 class Trial(NamedTuple):
     """How one candidate fared."""
 
-    states: States | None  # once it had settled; None if it was dropped or had trouble
+    states: States | None  # once it had settled; None if it was dropped or had a fault
     seconds: float  # that it took to settle
-    trouble: str = ""  # the fault that would have ended it
+    fault: str = ""  # why policy_node would have ended it
 
 
 class Trials:
@@ -66,11 +66,11 @@ class Trials:
             else:
                 loop.stand()
             glimpse, seconds, at_rest = self._settle(loop, contexts, cancelled)
-            trials = [Trial(None, seconds[row], _trouble(loop, row)) for row in range(len(contexts))]
+            trials = [Trial(None, seconds[row], _fault(loop, row)) for row in range(len(contexts))]
             rows = np.flatnonzero(~loop.cancelled)
             if at_rest:
                 return [
-                    trial if trial.trouble else trial._replace(states=glimpse[row]) for row, trial in enumerate(trials)
+                    trial if trial.fault else trial._replace(states=glimpse[row]) for row, trial in enumerate(trials)
                 ]
 
             if rank and len(rows) > FINALISTS:
@@ -96,9 +96,9 @@ class Trials:
         for waited in range(_MAX_WINDOWS):
             windows = _by_robot([_step(loop, contexts, cancelled) for _ in range(self._ticks(WINDOW))])
             for robot, window in enumerate(windows):
-                trouble = _trouble(loop, robot)
-                if trouble or not self._is_undecided(window) or waited == _MAX_WINDOWS - 1:
-                    trials.setdefault(robot, Trial(None if trouble else window, waited * WINDOW, trouble))
+                fault = _fault(loop, robot)
+                if fault or not self._is_undecided(window) or waited == _MAX_WINDOWS - 1:
+                    trials.setdefault(robot, Trial(None if fault else window, waited * WINDOW, fault))
             if len(trials) == len(contexts):
                 break
         return [trials[robot] for robot in range(len(contexts))]
@@ -157,7 +157,7 @@ def _speed(steps: Iterable[States]) -> Array:
     return np.linalg.norm(np.mean([states.qvel[:, :2] for states in steps], axis=0), axis=1)
 
 
-def _trouble(loop: ClosedLoop, robot: int) -> str:
+def _fault(loop: ClosedLoop, robot: int) -> str:
     return loop.faults[robot].reason if loop.cancelled[robot] else ""
 
 

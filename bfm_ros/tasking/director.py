@@ -13,12 +13,13 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import BfmError, PromptError
-from bfm_ros.inference.engine import Inference, Start, Task
+from bfm_ros.inference.task import Start, Task
 from bfm_ros.prompts.kinds import KINDS, CancelPrompt, CheckPrompt, HoldPrompt, Prompt
 from bfm_ros.prompts.kinds.base import Context
 from bfm_ros.prompts.reference import Part
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.state import States
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.tasking.jobs import SCORE_WINDOW, HoldJob, Job, ReferenceJob, job_for
 from bfm_ros.tasking.lease import Offer, Report
 from bfm_ros.tasking.ledger import QUEUE_TIMEOUT, Ledger
@@ -52,7 +53,7 @@ class Director:
 
     def __init__(
         self,
-        engine: Inference,
+        engine: TaskEngine,
         observe: Callable[[], Scene],
         announce: Callable[[Job], None],
         send: Callable[[Offer], None],

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bfm_ros.arrays import Array
-from bfm_ros.inference.engine import Inference, Start, Task
 from bfm_ros.inference.pursuit import Pursuit
+from bfm_ros.inference.task import Start, Task
 from bfm_ros.model.networks import OutcomeNetworks
 from bfm_ros.prompts.goal import Goal
 from bfm_ros.prompts.kinds import GoalPrompt
@@ -18,6 +18,7 @@ from bfm_ros.prompts.reward import Reward
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.prompts.utility import Utility
 from bfm_ros.robot.state import States
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.tasking.lease import Pursue
 from bfm_ros.tasking.status import Level, TaskOutcome, TaskState, describe_error
 
@@ -124,7 +125,7 @@ class Job:
         return False
 
     def infer(
-        self, engine: Inference, start: Start | None, held: Array | None, cancelled: threading.Event | None = None
+        self, engine: TaskEngine, start: Start | None, held: Array | None, cancelled: threading.Event | None = None
     ) -> Task | None:
         """Its task for a robot at `start` that holds the pose `held` (joints,). Raises `PromptError` to refuse."""
         return self.task
@@ -140,11 +141,11 @@ class Job:
         """Its target as values of `bfm/task_summary`, for whoever draws it."""
         return {}
 
-    def judge(self, engine: Inference, states: States, scene: Scene) -> tuple[float | None, str]:
+    def judge(self, engine: TaskEngine, states: States, scene: Scene) -> tuple[float | None, str]:
         """The score (0 to 1) of the robot's states over the last second, if they tell, and what falls short."""
         return None, ""
 
-    def score(self, engine: Inference, states: list[States], scene: Scene, settling: bool) -> None:
+    def score(self, engine: TaskEngine, states: list[States], scene: Scene, settling: bool) -> None:
         """Sets `achieved_score` and `complaint`. `settling` says that the policy was still on its way."""
         self.achieved_score = None
         self.complaint = ""
@@ -169,7 +170,7 @@ class InferredJob(Job):
         return not (isinstance(self.wanted, Reward) and self.wanted.is_stand and held is None)
 
     def infer(
-        self, engine: Inference, start: Start | None, held: Array | None, cancelled: threading.Event | None = None
+        self, engine: TaskEngine, start: Start | None, held: Array | None, cancelled: threading.Event | None = None
     ) -> Task | None:
         """Infers and rehearses it."""
         wanted = engine.check_reach(self.wanted) if self.is_slow(held) else self.wanted
@@ -182,7 +183,7 @@ class InferredJob(Job):
         angles = self.wanted.state.joint_pos[0].round(4).tolist()
         return {"goal": GoalPrompt(tuple(self.wanted.joint_names), tuple(angles)).text}
 
-    def judge(self, engine: Inference, states: States, scene: Scene) -> tuple[float | None, str]:
+    def judge(self, engine: TaskEngine, states: States, scene: Scene) -> tuple[float | None, str]:
         """The reward that the robot earns, or how near the goal it is."""
         verdict = engine.achieved(self.wanted, states, grounded=scene.place is not None)
         return verdict.score, verdict.warning
@@ -204,14 +205,14 @@ class HoldJob(Job):
         return self.wanted is not None
 
     def infer(
-        self, engine: Inference, start: Start | None, held: Array | None, cancelled: threading.Event | None = None
+        self, engine: TaskEngine, start: Start | None, held: Array | None, cancelled: threading.Event | None = None
     ) -> Task | None:
         """It replaces what is `held`."""
         if self.wanted is None:
             return self.task
         return engine.hold(engine.check_reach(self.wanted), start=start, cancelled=cancelled)
 
-    def judge(self, engine: Inference, states: States, scene: Scene) -> tuple[float | None, str]:
+    def judge(self, engine: TaskEngine, states: States, scene: Scene) -> tuple[float | None, str]:
         """How near the pose the upper body is."""
         assert self.task
         joints = engine.bundle.kinematics.upper_body
@@ -276,12 +277,12 @@ class ReferenceJob(Job):
         """Its place, or its palm's."""
         return self.reference.target()
 
-    def judge(self, engine: Inference, states: States, scene: Scene) -> tuple[float | None, str]:
+    def judge(self, engine: TaskEngine, states: States, scene: Scene) -> tuple[float | None, str]:
         """By its reference's own measure."""
         return self.reference.judge(states, scene)
 
 
-def job_for(resolved: Resolved, engine: Inference, status: dict[str, Any]) -> Job:
+def job_for(resolved: Resolved, engine: TaskEngine, status: dict[str, Any]) -> Job:
     """The job that runs what a prompt means. `status` has `Job`'s first fields."""
     match resolved:
         case Vector(z):

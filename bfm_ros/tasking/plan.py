@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from bfm_ros.arrays import Array
-from bfm_ros.inference.engine import Inference, Palm, Task
+from bfm_ros.inference.task import Task
 from bfm_ros.prompts.reference import End, Part, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.state import States
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.tasking.jobs import Job, ReferenceJob
 from bfm_ros.tasking.lease import Pursue
 from bfm_ros.tasking.status import TaskState, describe_error
@@ -20,7 +21,7 @@ class Plan:
     It is a view of `jobs`, oldest first, and keeps no state of its own.
     """
 
-    def __init__(self, engine: Inference, jobs: Sequence[Job]) -> None:
+    def __init__(self, engine: TaskEngine, jobs: Sequence[Job]) -> None:
         self.jobs = tuple(jobs)
         self.hold = next((job for job in jobs if job.parts is Part.REST_POSE), None)
         self.tasks = [job for job in jobs if job is not self.hold]
@@ -83,14 +84,10 @@ class Plan:
         return ended
 
 
-def infer_setpoint(engine: Inference, setpoint: Setpoint, previous: Task | None = None) -> Task:
+def infer_setpoint(engine: TaskEngine, setpoint: Setpoint, previous: Task | None = None) -> Task:
     """The task whose vector is the features of the setpoint's goal state. It keeps near the `previous` one's pose."""
     if len(setpoint.poses) > 1 and setpoint.velocity is None:
         qpos = np.vstack([engine.bundle.kinematics.standing(pose).qpos for pose in setpoint.poses])
         change = np.diff(qpos, axis=0) * engine.bundle.manifest.control_rate
         return engine.reach(States(qpos[1:], np.delete(change, 3, axis=1)))  # an upright base's quaternion is constant
-    palms = {
-        name: Palm(palm.position, palm.rotation.as_matrix() if palm.oriented else None, palm.on_base)
-        for name, palm in setpoint.palms.items()
-    }
-    return engine.steer(setpoint.poses[-1], setpoint.velocity, palms or None, previous=previous)
+    return engine.steer(setpoint.poses[-1], setpoint.velocity, setpoint.palms, previous=previous)

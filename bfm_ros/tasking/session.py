@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from bfm_ros.errors import ConfigError
-from bfm_ros.inference.engine import Inference
 from bfm_ros.prompts.kinds import Prompt, parse_prompt, split_tag
 from bfm_ros.prompts.reference import PERIOD
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.place import place_of
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
+from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import MAX_SECONDS, Rollout
 from bfm_ros.tasking.director import Director, Envelope
@@ -26,7 +26,7 @@ _INSTANT = 1e-9  # s
 class Session:
     """`loop` has one robot. No simulated time passes during inference, and the odometry is exact."""
 
-    def __init__(self, engine: Inference, loop: ClosedLoop) -> None:
+    def __init__(self, engine: TaskEngine, loop: ClosedLoop) -> None:
         manifest = engine.bundle.manifest
         self.loop = loop
         self.statuses: list[tuple[float, Job]] = []  # each announcement's time in s, with the job as it was

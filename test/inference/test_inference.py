@@ -77,7 +77,7 @@ def test_the_fast_solver_is_no_worse_than_the_papers(seed, weight):
 
 
 def test_the_fast_solver_is_no_worse_on_the_shipped_model(engine):
-    objective = objective_of(engine.features, engine.check_reward("walk * raise_arm").values)
+    objective = objective_of(engine.buffer_features, engine.check_reward("walk * raise_arm").values)
     z, weight = bls.solve_for_cosine(objective, bls.solve_fast)
     assert objective(z, weight)[0] <= objective(bls.solve_reference(objective, weight, z), weight)[0] + 1e-3
 

@@ -9,10 +9,16 @@ from scipy.spatial.transform import Rotation
 from bfm_ros import PromptError, States, rollout
 from bfm_ros.evaluation.generators import read
 from bfm_ros.evaluation.goals import collides
-from bfm_ros.inference.engine import Palm
+from bfm_ros.prompts.reference import PalmTarget
 from bfm_ros.robot.quantities import Quantities
 
 PALM = [f"left_palm.{axis}" for axis in "xyz"]
+
+
+def at(position, rotation=None):
+    return PalmTarget(
+        position, Rotation.identity() if rotation is None else rotation, oriented=rotation is not None, on_base=False
+    )
 
 
 def proposed(engine, text):
@@ -100,13 +106,13 @@ def test_a_hold_cannot_use_the_legs(engine):
 
 
 def test_a_palm_takes_its_position_and_orientation_and_the_legs_help_when_they_must(engine):
-    palm_up = Rotation.from_euler("x", -90, degrees=True).as_matrix()
-    near = engine.steer(palms={"left_palm": Palm(np.array([0.3, 0.2, 0.9]), palm_up)})
-    low = engine.steer(palms={"left_palm": Palm(np.array([0.25, 0.25, 0.45]))})
-    far = engine.steer(palms={"left_palm": Palm(np.array([2.0, 0.2, 0.9]))})
-    at = Quantities(engine.bundle.kinematics, States.concatenate([near.goal, low.goal]))
-    assert at["left_palm.nz"][0] > 0.98
-    assert at["base.z"][1] < 0.72 < at["base.z"][0]
+    palm_up = Rotation.from_euler("x", -90, degrees=True)
+    near = engine.steer(palms={"left_palm": at(np.array([0.3, 0.2, 0.9]), palm_up)})
+    low = engine.steer(palms={"left_palm": at(np.array([0.25, 0.25, 0.45]))})
+    far = engine.steer(palms={"left_palm": at(np.array([2.0, 0.2, 0.9]))})
+    found = Quantities(engine.bundle.kinematics, States.concatenate([near.goal, low.goal]))
+    assert found["left_palm.nz"][0] > 0.98
+    assert found["base.z"][1] < 0.72 < found["base.z"][0]
     assert max(near.shortfall, low.shortfall) < 0.005
     assert 1.2 < far.shortfall < 1.6
 
@@ -116,7 +122,7 @@ def test_a_palm_takes_its_position_and_orientation_and_the_legs_help_when_they_m
 )
 def test_a_bad_palm_is_refused(engine, name, x, reason):
     with pytest.raises(PromptError, match=reason):
-        engine.steer(palms={name: Palm(np.array([x, 0, 1]))})
+        engine.steer(palms={name: at(np.array([x, 0, 1]))})
 
 
 def test_what_is_achieved_is_judged_from_the_joints_and_the_imu(engine):

@@ -131,7 +131,7 @@ def test_auto_takes_the_fastest_graph_that_reproduces_the_probes():
 
 
 def test_the_bls_graph_agrees_with_numpy(engine):
-    features, on_device = engine.features, DeviceObjectives(engine.features, "cpu")
+    features, on_device = engine.buffer_features, DeviceObjectives(engine.buffer_features, "cpu")
     for text in ("walk * raise_arm", "base.z < 0.6"):
         reward = engine.check_reward(text).values
         problem = features, anchors.high_reward_states(reward), anchors.wr(features, reward)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bfm_ros.sim.session import Session
+from bfm_ros.tasking.session import Session
 
 from bfm_ros import Conditions, ConfigError, PromptError, States, TaskEngine, rollout
 from bfm_ros.prompts.kinds import parse_prompt

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from bfm_ros import Bundle, ConfigError, PromptError, Rehearsal, TaskEngine, rollout
-from bfm_ros.inference.engine import Start
+from bfm_ros.inference.task import Start
+from bfm_ros.model.networks import TaskGraph
 from bfm_ros.sim.adaptation import adapt
 from bfm_ros.sim.loop import ClosedLoop
 
@@ -68,8 +69,8 @@ def test_a_vector_that_travels_unasked_is_replaced_or_else_refused(engine, offer
 def test_a_squat_that_topples_slowly_is_watched_until_it_steps(engine):
     joints = {"left_shoulder_roll_joint": -1.33, "right_knee_joint": 2.21, "left_hip_yaw_joint": 1.77}
     goal = engine.check_goal([*joints], [*joints.values()])
-    (tried,) = engine.rehearsal.attempt(goal, [next(engine.candidates(goal))], None, None)
-    assert "travels unasked" in tried.verdict.drift
+    (tried,) = engine.rehearser.attempt(goal, [next(engine.candidates(goal))])
+    assert "travels unasked" in tried.verdict.unasked
     assert tried.trial.seconds > 1.5
 
 
@@ -104,8 +105,8 @@ def test_the_best_candidate_wins_and_losers_are_dropped_early(engine, offer):
     tasks = [engine.velocity(vx) for vx in (0.2, -0.3, 0.6, 0.9)]
     reward = engine.check_reward("walk(0.6)")
     offer(*tasks)
-    np.testing.assert_array_equal(engine.rehearsal.solve(reward).z, tasks[2].z)
-    finished = [tried.verdict is not None for tried in engine.rehearsal.attempt(reward, tasks, None, None)]
+    np.testing.assert_array_equal(engine.rehearse(reward).z, tasks[2].z)
+    finished = [tried.verdict is not None for tried in engine.rehearser.attempt(reward, tasks)]
     assert finished == [True, False, True, False]
 
 
@@ -114,12 +115,12 @@ def test_keep_pose_passes_over_a_better_vector_that_moves_a_free_arm(engine, off
     waving = engine.reward("walk(0.6) * raise_arm")
     reward = engine.check_reward("walk(0.6)")
     offer(slow, waving)
-    np.testing.assert_array_equal(engine.rehearsal.solve(reward).z, waving.z)
+    np.testing.assert_array_equal(engine.rehearse(reward).z, waving.z)
     np.testing.assert_array_equal(Rehearsal(engine, keep_pose=True).solve(reward).z, slow.z)
 
 
 def test_a_goal_is_rehearsed(engine):
-    task = engine.rehearsal.solve(engine.check_goal(["waist_yaw_joint"], [0.5]))
+    task = engine.rehearse(engine.check_goal(["waist_yaw_joint"], [0.5]))
     (run,) = rollout(engine.bundle, [task], seconds=3)
     assert run.quantities["waist_yaw_joint.pos"][-1] == pytest.approx(0.5, abs=0.1)
     assert 0.8 < task.predicted_score <= 1
@@ -127,14 +128,14 @@ def test_a_goal_is_rehearsed(engine):
 
 def test_labels_have_no_score(engine):
     labels = engine.check_reward("crouch").values
-    task = engine.rehearsal.solve(engine.check_labels(labels))
+    task = engine.rehearse(engine.check_labels(labels))
     assert task.predicted_score is None
     np.testing.assert_array_equal(task.z, engine.labels(labels).z)
 
 
 @pytest.mark.parametrize("text", ["stand", " Stand( ) "])
 def test_stand_never_waits(engine, text):
-    for solver in (engine, engine.rehearsal):
+    for solver in (engine, Rehearsal(engine)):
         assert solver.solve(engine.check_reward(text)) is engine.stand
     assert engine.stand.predicted_score > 0.95
 
@@ -142,7 +143,7 @@ def test_stand_never_waits(engine, text):
 def test_a_rehearsal_can_be_cancelled(engine):
     cancelled = threading.Event()
     cancelled.set()
-    for solver in (engine, engine.rehearsal):
+    for solver in (engine, Rehearsal(engine)):
         with pytest.raises(CancelledError):
             solver.solve(engine.check_reward("walk"), cancelled=cancelled)
 
@@ -150,11 +151,11 @@ def test_a_rehearsal_can_be_cancelled(engine):
 def test_lola_improves_a_poor_vector(engine):
     reward = engine.check_reward("twist(0.6)")
     poor = replace(engine.reward("twist(0.42)"), method="poor")
-    (before,) = engine.rehearsal.attempt(reward, [poor], None, None)
-    after = adapt(engine, engine.rehearsal, reward, before, seconds=0, rounds=4)
+    (before,) = engine.rehearser.attempt(reward, [poor])
+    after = adapt(engine.rehearser, TaskGraph(engine.bundle, "cpu"), reward, before, seconds=0, rounds=4)
     assert after.task.method == "lola@poor"
     assert after.score > before.score + 0.05
-    assert adapt(engine, engine.rehearsal, reward, before, seconds=0) is before
+    assert adapt(engine.rehearser, TaskGraph(engine.bundle, "cpu"), reward, before, seconds=0) is before
 
 
 @pytest.mark.parametrize("seconds", [0, -1, np.inf, np.nan])
