@@ -51,5 +51,9 @@ def _parse(path: Path, schema: type[T], parse: Callable[[], Any]) -> T:
         raise ConfigError(f"{path}: {explain(error)}") from error
     except RecursionError as error:
         raise ConfigError(f"cannot read {path}: it is nested too deeply") from error
+    except yaml.MarkedYAMLError as error:
+        where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        cause = ", ".join(filter(None, [error.context, error.problem]))
+        raise ConfigError(f"cannot read {path}{where}: {cause}") from error
     except (ValueError, yaml.YAMLError) as error:
         raise ConfigError(f"cannot read {path}: {error}") from error

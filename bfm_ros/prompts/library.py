@@ -19,11 +19,6 @@ MAX_TASKS = 2000
 MAX_FILE_BYTES = 500_000
 
 _RESERVED = FUNCTIONS.keys() - {"norm", "log", "tanh"}  # a user's task of such a name takes the function's place
-_PLACE_HAND = NamedTask(
-    doc="Put one palm x ahead of the pelvis, y to its left (to its right if negative) and z above the floor (m).",
-    parameters={"side": ["left", "right"], "x": 0.3, "y": 0.0, "z": 1.0, "margin": 0.1},
-    reward="near({side}_palm.x, x, margin) * near({side}_palm.y, y, margin) * near({side}_palm.z, z, margin)",
-)
 
 
 class UserTask(NamedTask):
@@ -63,25 +58,26 @@ def load_languages(bundle: Bundle, tasks_file: str | Path | None = None) -> Lang
     gdsf = bundle.manifest.gdsf
     quantities = Quantities(bundle.kinematics, bundle.kinematics.standing(bundle.robot.column("default")))
     tasks = dict(bundle.manifest.tasks)
-    if "left_palm.x" in quantities and "right_palm.x" in quantities:
-        tasks.setdefault("place_hand", _PLACE_HAND)
+    if sides := [name.removesuffix("_palm") for name in bundle.parts.palms if name.endswith("_palm")]:
+        tasks.setdefault("place_hand", _place_hand(sides))
 
-    rewards, as_reward = _with_tasks(quantities, tasks, added)
-    utilities, as_utility = _with_tasks(gdsf.outcomes if gdsf else (), gdsf.utilities if gdsf else {}, added)
+    outcomes = gdsf.outcomes if gdsf else ()
+    utilities = gdsf.utilities if gdsf else {}
+    trials = Languages(Language(quantities, tasks | added), Language(outcomes, utilities | added))
+    added_rewards, added_utilities = ({name: added[name] for name in added if trial.accepts(name)} for trial in trials)
     for name in added:
-        if as_reward[name] and as_utility[name]:
-            problems = f"as a reward, {as_reward[name]} As a utility, {as_utility[name]}"
-            raise ConfigError(f"{path}: in the task '{name}': {problems}")
-    return Languages(rewards, utilities)
+        if name not in added_rewards and name not in added_utilities:
+            as_reward, as_utility = (_problem(trial, name) for trial in trials)
+            raise ConfigError(f"{path}: in the task '{name}': as a reward, {as_reward} As a utility, {as_utility}")
+    return Languages(Language(quantities, tasks | added_rewards), Language(outcomes, utilities | added_utilities))
 
 
-def _with_tasks(
-    quantities: Iterable[str], own: dict[str, NamedTask], added: dict[str, NamedTask]
-) -> tuple[Language, dict[str, str]]:
-    """The language with those of the `added` tasks that compile in it, and what is wrong with each, if anything."""
-    trial = Language(quantities, own | added)
-    problems = {name: _problem(trial, name) for name in added}
-    return Language(quantities, own | {name: added[name] for name in added if not problems[name]}), problems
+def _place_hand(sides: list[str]) -> NamedTask:
+    return NamedTask(
+        doc="Put one palm x ahead of the base, y to its left (to its right if negative) and z above the floor (m).",
+        parameters={"side": sides, "x": 0.3, "y": 0.0, "z": 1.0, "margin": 0.1},
+        reward="near({side}_palm.x, x, margin) * near({side}_palm.y, y, margin) * near({side}_palm.z, z, margin)",
+    )
 
 
 def _problem(language: Language, name: str) -> str:

@@ -1,11 +1,12 @@
 """Motion, task and label files, as people and their tools write them."""
 
+import difflib
 import json
 
 import numpy as np
 import pytest
 
-from bfm_ros import BfmError, ConfigError, PromptError
+from bfm_ros import BfmError, ConfigError, PromptError, TaskEngine, rollout
 from bfm_ros.prompts import library, motion_file
 from bfm_ros.prompts.kinds import LabelsPrompt, labels
 from bfm_ros.prompts.motion_file import MAX_WAYPOINTS, read_motion
@@ -113,6 +114,21 @@ def test_too_many_tasks_are_refused(tmp_path):
     (tmp_path / "tasks.yaml").write_text("".join(f"t{n}: walk\n" for n in range(library.MAX_TASKS + 1)))
     with pytest.raises(ConfigError, match="2,001 tasks, and the limit is 2,000"):
         library.read_tasks(tmp_path / "tasks.yaml")
+
+
+def test_the_most_tasks_load_with_no_search_among_their_names(bundle, tmp_path, monkeypatch):
+    monkeypatch.delattr(difflib, "get_close_matches")  # once for each task, it made the time quadratic
+    lines = (f"r{n}: walk(vx={n / 2000})\nu{n}: vx * (power < {n})\n" for n in range(library.MAX_TASKS // 2))
+    (tmp_path / "tasks.yaml").write_text("".join(lines))
+    rewards, utilities = library.load_languages(bundle, tmp_path / "tasks.yaml")
+    assert ("r999" in rewards.tasks, "u999" in rewards.tasks, "u999" in utilities.tasks) == (True, False, True)
+
+
+def test_a_users_own_stand_is_used(bundle, tmp_path):
+    (tmp_path / "tasks.yaml").write_text("stand: crouch(height=0.62)")
+    engine = TaskEngine(bundle, device="cpu", tasks_file=tmp_path / "tasks.yaml")
+    (run,) = rollout(bundle, [engine.reward("stand")], seconds=2.5)
+    assert run.states.base_pos[-1, 2] == pytest.approx(0.62, abs=0.03)
 
 
 def test_inspect_has_the_users_tasks_and_the_servo_targets(bfm, bundle, tmp_path):
