@@ -16,7 +16,7 @@ from bfm_ros.g1.meshes import find_meshes
 from bfm_ros.nodes.main import NODES
 from bfm_ros.prompts.library import load_languages
 from bfm_ros.ros.base import LATCHED, STATUS
-from bfm_ros.ros.monitor import MonitorNode
+from bfm_ros.ros.monitor import MonitorNode, read_status
 from bfm_ros.ros.parameters import ViewerParameters
 from bfm_ros.viewer.catalog import catalog
 from bfm_ros.viewer.console import SERVICES, Console
@@ -51,6 +51,7 @@ class ViewerNode(MonitorNode[ViewerParameters]):
         self.listen("bfm/task_status", console.on_task_status, STATUS)
         self.listen("bfm/task_summary", console.on_task_summary, 1)
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
+        self.create_subscription(DiagnosticArray, "driver/motors", self._on_motors, 1)
         self.create_timer(_PERIOD, self._advance, clock=self.steady)
 
         contents = catalog(self.bundle, load_languages(self.bundle, settings.tasks_file)) | {"figure": picture.figure()}
@@ -109,3 +110,6 @@ class ViewerNode(MonitorNode[ViewerParameters]):
         prefix = f"{self.get_namespace().rstrip('/')}/"
         names = {status.name.removeprefix(prefix) for status in array.status if status.name.startswith(prefix)}
         self._console.on_diagnostics(names & NODES.keys(), time.monotonic())
+
+    def _on_motors(self, array: DiagnosticArray) -> None:
+        self._console.on_motors({status.name: read_status(status) for status in array.status}, time.monotonic())

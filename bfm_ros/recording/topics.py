@@ -25,6 +25,7 @@ ODOMETRY = Topic("odom", "nav_msgs/msg/Odometry")
 COMMANDS = Topic("joint_commands", "sensor_msgs/msg/JointState")
 DRY_RUN_COMMANDS = Topic("bfm/dry_run_commands", "sensor_msgs/msg/JointState")
 DRIVER_STATUS = Topic("driver/status", "diagnostic_msgs/msg/DiagnosticStatus")
+MOTORS = Topic("driver/motors", "diagnostic_msgs/msg/DiagnosticArray")
 DIAGNOSTICS = Topic("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
 MODE = Topic("bfm/mode", "std_msgs/msg/String", latched=1)
 STATUS = Topic("bfm/status", "diagnostic_msgs/msg/DiagnosticStatus", latched=1)
@@ -40,6 +41,7 @@ RECORDED = (
     COMMANDS,
     DRY_RUN_COMMANDS,
     DRIVER_STATUS,
+    MOTORS,
     DIAGNOSTICS,
     MODE,
     STATUS,

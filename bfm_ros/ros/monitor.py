@@ -11,6 +11,8 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import Imu, JointState
 
+from bfm_ros.arrays import Array
+from bfm_ros.control.readings import JointMatcher
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.ros.base import SENSOR, SHARED_SENSOR, BfmNode, Inbox
 from bfm_ros.ros.parameters import Parameters
@@ -43,6 +45,29 @@ class _Sensor:
         return self._message if now - self._heard < _SENSOR_SILENCE else None
 
 
+class _Joints:
+    """Each joint's latest finite angle. A driver may spread its joints over several messages."""
+
+    def __init__(self, node: Node, names: list[str]) -> None:
+        self._inbox = Inbox(node, JointState, "joint_states", SHARED_SENSOR)
+        self._match = JointMatcher(names)
+        self._angles = np.zeros(len(names))  # rad
+        self._heard = np.full(len(names), -np.inf)  # s
+
+    def latest(self) -> Array | None:
+        """None once any is old."""
+        now = time.monotonic()
+        for message in self._inbox.take():
+            ours, theirs = self._match(message.name)
+            if len(message.position) != len(message.name):
+                continue
+            angles = np.asarray(message.position)[theirs]
+            if np.isfinite(angles).all():
+                self._angles[ours] = angles
+                self._heard[ours] = now
+        return self._angles if now - self._heard.min() < _SENSOR_SILENCE else None
+
+
 class MonitorNode(BfmNode[P]):
     """A node that watches the robot. It dates what it hears on the steady clock, which no dead simulator stops."""
 
@@ -50,7 +75,7 @@ class MonitorNode(BfmNode[P]):
         super().__init__(name, schema)
         self.bundle = Bundle(self.settings.model)
         self._sensors = (
-            _Sensor(self, JointState, "joint_states", SHARED_SENSOR, self._has_every_joint),
+            _Joints(self, self.bundle.robot.joint_names),
             _Sensor(self, Imu, "imu/data", SENSOR, lambda imu: _is_rotation(imu.orientation)),
             _Sensor(self, Odometry, "odom", SENSOR, _has_pose),
         )
@@ -66,33 +91,25 @@ class MonitorNode(BfmNode[P]):
 
     def listen(self, topic: str, callback: Callable[[Status], None], qos: QoSProfile | int) -> None:
         """Subscribes to a topic of DiagnosticStatus."""
-
-        def on_message(message: DiagnosticStatus) -> None:
-            values = {pair.key: pair.value for pair in message.values}
-            callback(Status(_LEVELS.get(message.level, Level.ERROR), message.message, values, time.monotonic()))
-
-        self.create_subscription(DiagnosticStatus, topic, on_message, qos)
+        self.create_subscription(DiagnosticStatus, topic, lambda message: callback(read_status(message)), qos)
 
     def measured_pose(self) -> MeasuredPose | None:
         """The robot's pose, or None unless joint states and the IMU are arriving."""
-        joints, imu, odometry = self._read_sensors()
-        if not (joints and imu):
+        angles, imu, odometry = self._read_sensors()
+        if angles is None or not imu:
             return None
         base = odometry.pose.pose if odometry else imu
         position = _xyz(base.position) if odometry else None
-        return MeasuredPose.of(
-            self.bundle.kinematics, np.array(self._angles(joints)), _wxyz(base.orientation), position
-        )
+        return MeasuredPose.of(self.bundle.kinematics, angles, _wxyz(base.orientation), position)
 
     def _read_sensors(self) -> list[Any]:
         return [sensor.latest() for sensor in self._sensors]
 
-    def _angles(self, joints: JointState) -> list[float]:
-        by_name = dict(zip(joints.name, joints.position, strict=False))
-        return [by_name.get(name, np.nan) for name in self.bundle.robot.joint_names]
 
-    def _has_every_joint(self, joints: JointState) -> bool:
-        return bool(np.isfinite(self._angles(joints)).all())
+def read_status(message: DiagnosticStatus) -> Status:
+    """A message that has just arrived."""
+    values = {pair.key: pair.value for pair in message.values}
+    return Status(_LEVELS.get(message.level, Level.ERROR), message.message, values, time.monotonic())
 
 
 def _has_pose(odometry: Odometry) -> bool:

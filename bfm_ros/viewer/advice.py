@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from bfm_ros.control.faults import Source
 from bfm_ros.control.modes import Mode
 from bfm_ros.tasking.status import Level
 from bfm_ros.viewer.requests import Action
 from bfm_ros.viewer.status import Status
+from bfm_ros.viewer.wording import in_page_terms
 
 UNKNOWN = "unknown"
 
@@ -134,12 +136,15 @@ def _advise_on_limp_robot(situation: Situation, policy: Status, reset: list[Acti
     steps |= dict.fromkeys(reset, "Reset simulation")
 
     reasons = [policy.message] if faulted else []
+    if faulted and policy["source"] == Source.EMERGENCY_STOP and not (policy["estop"] or situation.holds_estop):
+        reasons = ["the emergency stop is released. The fault remains until it is cleared"]
     if blocked and blocked not in policy.message * faulted:
         reasons.append(f"{'now' if faulted else 'it cannot be armed'}: {blocked}")
     step = f"Press {', or '.join(steps.values())}." if steps else _sentence(policy["remedy"])
+    state = "fell, and is limp" if faulted and policy["source"] == Source.FALL else "is limp"
     return Advice(
         Level.ERROR if faulted else Level.WARN,
-        "Fault: the robot is limp" if faulted else "The robot is limp",
+        f"Fault: the robot {state}" if faulted else f"The robot {state}",
         " ".join(map(_sentence, reasons)),
         step,
         list(steps),
@@ -150,6 +155,7 @@ def _sentence(clause: str) -> str:
     """With a full stop, and a capital letter unless it starts with a name such as `joint_states`."""
     if not clause:
         return ""
+    clause = in_page_terms(clause)
     first_word = clause.split()[0].rstrip(":,")
     start = clause[0].upper() if first_word.isalpha() else clause[0]
     return f"{start}{clause[1:].rstrip('.')}."

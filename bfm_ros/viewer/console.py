@@ -1,18 +1,18 @@
 """The console behind every open page: it follows the nodes' statuses, answers with views, and carries out commands."""
 
+import itertools
 import math
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from bfm_ros.control.modes import Mode
-from bfm_ros.errors import ControlError
+from bfm_ros.errors import ControlError, PromptError
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.prompts.scene import Frame, Transform
-from bfm_ros.robot.place import place_of
-from bfm_ros.robot.spec import Vector3
+from bfm_ros.prompts.kinds import VectorPrompt
+from bfm_ros.prompts.scene import Frame
 from bfm_ros.tasking.status import Level
 from bfm_ros.viewer import requests
 from bfm_ros.viewer.advice import BUTTONS, UNKNOWN, Situation, advise, warnings
@@ -22,7 +22,8 @@ from bfm_ros.viewer.requests import Action
 from bfm_ros.viewer.reset import SimulationReset
 from bfm_ros.viewer.robot import Answer, MeasuredPose, Robot
 from bfm_ros.viewer.status import Note, Status
-from bfm_ros.viewer.targets import Targets, read_targets
+from bfm_ros.viewer.targets import Targets, read_rest_pose, read_targets
+from bfm_ros.viewer.wording import in_page_terms
 
 _BUTTON_SERVICES = {
     Action.GET_UP: "bfm/get_up",
@@ -41,6 +42,12 @@ LOADING_TIME = 30.0  # s after this node's start in which one that was never hea
 _DRIVE_TIMEOUT = 0.4  # s for which one velocity lasts
 _HANDOVER_TIME = 0.5  # s from sending a prompt until task_node's summary would show it
 _SAME_EVENT = 1.0  # s within which a note and a change of mode belong together
+_LIMITS = {  # values of bfm/task_summary
+    "max_speed": "speed {:g} m/s",
+    "max_turn": "turn {:g} rad/s",
+    "max_radius": "radius {:g} m",
+    "max_joint_speed": "joints {:g} rad/s",
+}
 _CORE_NODES = ("policy_node", "task_node", "viewer_node")  # these are watched by quicker means
 
 
@@ -59,10 +66,13 @@ class Console:
         self._picture = picture
         self._started = now
         self._tag = f"page-{uuid.uuid4().hex[:8]}"
+        self._blends = itertools.count(1)
         self._history = History()
         self._policy: Status | None = None
         self._has_seen_robot = False
         self._last_diagnostics: dict[str, float] = {}  # s, by node
+        self._load = ""  # of the motor that works hardest
+        self._load_time = -math.inf  # s
         self._calls: list[_Call] = []
         self._reset: SimulationReset | None = None
         self._release_deadline = math.inf  # s, by which a release of the emergency stop should show
@@ -89,6 +99,14 @@ class Console:
     def on_diagnostics(self, nodes: Iterable[str], now: float) -> None:
         """Takes the names of this robot's nodes in a message on /diagnostics."""
         self._last_diagnostics |= {name: now for name in nodes if name not in _CORE_NODES}
+
+    def on_motors(self, motors: Mapping[str, Status], now: float) -> None:
+        """Takes driver/motors, by joint."""
+        loads = {joint: status.number("load") or 0.0 for joint, status in motors.items() if status["load"]}
+        if loads:
+            joint = max(loads, key=loads.__getitem__)
+            self._load = f"{loads[joint]:.0%} load on {joint}"
+            self._load_time = now
 
     def advance(self, now: float) -> None:
         """Follows up the calls and the reset that are under way. Call it about ten times a second."""
@@ -156,6 +174,8 @@ class Console:
             self._tell(Level.WARN, f"{what} was not sent. Send it again once the robot is ready for a prompt", now)
             return
         match request:
+            case requests.PromptRequest(text=text) if "\0" in text:
+                self._tell(Level.ERROR, "Not sent: the prompt has a NUL character, at which ROS would cut it", now)
             case requests.PromptRequest(text=text):
                 self._send(text, now)
             case requests.PlaceRequest() if not measured.has_odometry:
@@ -165,13 +185,22 @@ class Console:
             case requests.DriveRequest(velocity=velocity) if velocity:
                 self._robot.send_prompt(f"[{self._tag}-drive] velocity: {_numbers(velocity)} for {_DRIVE_TIMEOUT} s")
             case requests.HandRequest(side=side, point=point):
-                self._robot.send_prompt(f"[{self._tag}-{side}] {side}_hand: {self._locate(point, measured)}")
+                self._robot.send_prompt(
+                    f"[{self._tag}-{side}] {side}_hand: {_numbers(point)} in {Frame.FOOTPRINT.value}"
+                )
+            case requests.BlendRequest():
+                self._blend(request, now)
 
-    def _locate(self, point: Vector3, measured: MeasuredPose) -> str:
-        """A point of the picture, as text. It is relative to the robot, so that the hand comes along on a walk."""
-        footprint = Transform.of_place(place_of(self._bundle.robot, measured.state))
-        position = footprint.rotation.apply(point - footprint.position, inverse=True)
-        return f"{_numbers(position)} in {Frame.FOOTPRINT.value}"
+    def _blend(self, request: requests.BlendRequest, now: float) -> None:
+        try:
+            z, label = self._history.blend(request.tasks, request.share)
+        except PromptError as error:
+            self._tell(Level.WARN, f"Not sent: {error}", now)
+            return
+        tag = f"{self._tag}-blend-{next(self._blends)}"
+        self._history.expect(tag, label)
+        self._history.note = None
+        self._robot.send_prompt(f"[{tag}] {VectorPrompt(self._bundle.model_id, tuple(z.tolist())).text}")
 
     def _send(self, text: str, now: float) -> None:
         self._history.note = None
@@ -182,13 +211,15 @@ class Console:
         self._calls.append(_Call(label, self._robot.call(service), now + CALL_TIMEOUT))
 
     def _settle(self, call: _Call, now: float) -> bool:
-        """Returns whether the call is over, and tells the user if it failed."""
+        """Returns whether the call is over, and tells the user if it failed, or if nothing else would show it."""
         if not call.future.done():
             if now < call.deadline:
                 return False
             self._tell(Level.ERROR, f"{call.label} got no answer", now)
         elif not (answer := call.future.result()).success:
-            self._tell(Level.ERROR, f"{call.label} was refused: {answer.message}", now)
+            self._tell(Level.ERROR, f"{call.label} was refused: {in_page_terms(answer.message)}", now)
+        elif call.label == BUTTONS[Action.PUSH][0]:
+            self._tell(Level.OK, f"The robot was {answer.message}", now)
         return True
 
     def _tell(self, level: Level, text: str, now: float) -> None:
@@ -213,25 +244,30 @@ class Console:
         measured = self._robot.measured_pose()
         situation = self._situation(measured, now)
         summary = self._history.summary if situation.has_task_node else None
+        confirmed = situation.has_task_node and situation.mode != UNKNOWN
+        rest = read_rest_pose(summary, self._bundle.robot)
         picture = None
         if measured:
             targets = Targets()
             if summary and situation.mode == Mode.ACTIVE:
                 targets = read_targets(summary, self._bundle.robot, measured.state)
-            picture = self._picture.frame(measured, targets, request.pose)
+            picture = self._picture.frame(measured, targets, None if request.pose is None else rest | request.pose)
         return {
             "time": now,
-            "advice": self._advice(situation),
+            "advice": self._advice(situation, summary),
+            "limits": self._limits(situation, summary),
+            "load": self._load if now - self._load_time < DIAGNOSTICS_SILENCE else UNKNOWN,
+            "rest": rest,
             "can_prompt": situation.can_prompt,
             "task": self._task(situation),
             "working": self._working(summary, now),
             "note": asdict(self._history.note) if self._history.note else None,
-            "history": self._history.listing(),
-            "plot": self._history.plot(now),
+            "history": self._history.listing(confirmed),
+            "plot": self._history.plot(now, confirmed),
             "picture": picture,
         }
 
-    def _advice(self, situation: Situation) -> dict[str, Any]:
+    def _advice(self, situation: Situation, summary: Status | None) -> dict[str, Any]:
         advice = advise(situation)
         buttons: list[dict[str, Any]] = []
         for action in advice.actions:
@@ -244,17 +280,26 @@ class Console:
             "headline": advice.headline,
             "reason": advice.reason,
             "next": advice.next,
-            "warnings": warnings(situation),
+            "warnings": [*warnings(situation), *filter(None, [summary and summary["look_ahead"]])],
             "buttons": buttons,
         }
 
+    def _limits(self, situation: Situation, summary: Status | None) -> str:
+        if not (summary and situation.policy):
+            return UNKNOWN
+        limits = [text.format(limit) for name, text in _LIMITS.items() if (limit := summary.number(name)) is not None]
+        if situation.policy["allow_floor"] == "False":
+            limits.append("on its feet")
+        return ", ".join(limits) or "none"
+
     def _task(self, situation: Situation) -> dict[str, Any]:
-        task = {"prompt": UNKNOWN, "held": None, "inference": "", "warning": "", "predicted": None, "achieved": None}
+        task: dict[str, Any] = {"prompts": [UNKNOWN], "holdable": "", "inference": "", "warning": ""}
+        task |= dict.fromkeys(("held", "predicted", "achieved"))
         if situation.mode == Mode.ACTIVE and situation.has_task_node:
             return task | self._history.task()
         if situation.mode in (Mode.ACTIVE, UNKNOWN):
             return task
-        return task | {"prompt": "none", "held": ""}
+        return task | {"prompts": ["none"], "held": ""}
 
     def _working(self, summary: Status | None, now: float) -> str:
         if not summary:

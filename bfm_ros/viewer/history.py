@@ -1,21 +1,27 @@
 """Every sender's prompts and what became of them, from task_node's statuses."""
 
-import math
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
+
+from bfm_ros.arrays import Array, unit
 from bfm_ros.errors import PromptError
-from bfm_ros.prompts.kinds import UtilityPrompt, parse_prompt
-from bfm_ros.tasking.status import Level
+from bfm_ros.prompts.kinds import GoalPrompt, HoldPrompt, RewardPrompt, UtilityPrompt, parse_prompt
+from bfm_ros.tasking.status import Level, TaskOutcome, TaskState
 from bfm_ros.viewer.status import SILENCE, Note, Status
+from bfm_ros.viewer.wording import in_page_terms, suggestions
 
 REMEMBERED = 50  # prompts, besides those that are still live
 PLOT_SECONDS = 60
 _QUOTED = 40  # characters
-_LIVE_STATES = ("queued", "running")
+_LIVE_STATES = (TaskState.QUEUED, TaskState.RUNNING)
+_HOLDABLE_KINDS = (RewardPrompt.keyword, GoalPrompt.keyword)
+_PLAIN_STOPS = ("cancelled by its sender", "stopped by bfm/stop")  # reasons that add nothing to "stopped"
+_READING_TIME = 3.0  # s for which news of a failure outlasts the start of another task, such as the one before it
 
 
 @dataclass
@@ -23,6 +29,8 @@ class Entry:
     """One prompt. Times are in s."""
 
     status: Status  # its latest
+    label: str = ""  # in place of a description that says too little
+    z: Array | None = None  # (z_dim,), if it has one task vector
     started: float | None = None  # running
     ended: float | None = None
     scores: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=4 * PLOT_SECONDS))
@@ -30,11 +38,13 @@ class Entry:
     @property
     def running(self) -> bool:
         """Whether the robot is doing it, as far as is known."""
-        return self.ended is None and self.status["state"] == "running"
+        return self.ended is None and self.status["state"] == TaskState.RUNNING
 
     @property
     def prompt(self) -> str:
         """As the box takes it. A status leaves out a utility's keyword."""
+        if self.label:
+            return self.label
         keyword = f"{UtilityPrompt.keyword}: "
         prompt = self.status["prompt"]
         return keyword + prompt.removeprefix(keyword) if self.status["kind"] == UtilityPrompt.keyword else prompt
@@ -43,12 +53,21 @@ class Entry:
     def result(self) -> str:
         """Its state or outcome, with the reason."""
         word = self.status["outcome"] or self.status["state"]
-        return f"{word}: {self.status.message}" if self.status.message else word
+        reason = in_page_terms(self.status.message)
+        if word == TaskOutcome.CANCELLED:
+            word = "stopped"
+            reason = "" if reason in _PLAIN_STOPS else reason
+        return f"{word}: {reason}" if reason else word
 
-    def score(self, name: str) -> float | None:
-        """`predicted_score` or `achieved_score`, where the status has it."""
-        score = float(self.status[name] or "nan")
-        return score if math.isfinite(score) else None
+    @property
+    def is_task(self) -> bool:
+        """Whether it is anything but a hold."""
+        return self.status["kind"] != HoldPrompt.keyword
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether its text could be sent again."""
+        return not self.label and _is_whole(self.prompt, self.status["kind"])
 
 
 class History:
@@ -58,11 +77,16 @@ class History:
         self.summary: Status | None = None
         self.note: Note | None = None
         self._entries: dict[tuple[str, str], Entry] = {}  # by task_node's instance and the prompt's id, oldest first
+        self._labels: dict[str, str] = {}  # by tag, until that prompt's first status
         self._unplaced: deque[Status] = deque(maxlen=REMEMBERED)
 
     def is_heard(self, now: float) -> bool:
         """Whether task_node is alive."""
         return bool(self.summary and self.summary.is_fresh(now))
+
+    def expect(self, tag: str, label: str) -> None:
+        """Has the prompt with that tag go by `label`."""
+        self._labels = dict([*self._labels.items(), (tag, label)][-REMEMBERED:])
 
     def on_status(self, status: Status) -> None:
         """Ids start again with task_node, so after a silence a status waits until a summary says whose it is."""
@@ -79,6 +103,8 @@ class History:
             self._record(summary["instance"], self._unplaced.popleft())
         if first:
             self.note = None  # those were latched statuses, of any age
+        if summary["z"] and (newest := self._entries.get((summary["instance"], summary["id"]))):
+            newest.z = np.array(summary["z"].split(), float)
 
         for (instance, number), entry in self._entries.items():
             if entry.ended is not None:
@@ -91,49 +117,69 @@ class History:
     def task(self) -> dict[str, Any]:
         """What the robot is doing while it is active, with the scores of the newest task."""
         running = [entry for entry in self._entries.values() if entry.running]
-        tasks = [entry for entry in running if entry.status["kind"] != "hold"]
+        tasks = [entry for entry in running if entry.is_task]
         shown = {
-            "prompt": "; ".join(entry.prompt for entry in tasks) or self._unannounced_prompt() or "stand",
-            "warning": "; ".join(entry.status.message for entry in running if entry.status.level != Level.OK),
+            "prompts": [entry.prompt for entry in tasks] or [self._unannounced_prompt() or "stand"],
+            "warning": in_page_terms(
+                "; ".join(each.status.message for each in running if each.status.level != Level.OK)
+            ),
             "held": self.summary["held"] if self.summary else "",
         }
         if not tasks:
             return shown
         newest = tasks[-1]
-        milliseconds = newest.score("inference_ms") or 0.0
+        milliseconds = newest.status.number("inference_ms") or 0.0
         return shown | {
+            "holdable": newest.prompt if newest.is_whole and newest.status["kind"] in _HOLDABLE_KINDS else "",
             "inference": newest.status["method"] and f"{newest.status['method']}, {milliseconds:.0f} ms",
-            "predicted": newest.score("predicted_score"),
-            "achieved": newest.score("achieved_score"),
+            "predicted": newest.status.number("predicted_score"),
+            "achieved": newest.status.number("achieved_score"),
         }
 
-    def listing(self) -> list[dict[str, Any]]:
-        """The prompts, newest first. One is `whole` if its text could be sent again."""
+    def listing(self, confirmed: bool) -> list[dict[str, Any]]:
+        """The prompts, newest first. Unless the nodes have `confirmed` them, those that were live are unknown."""
         return [
             {
+                "key": " ".join(key),
                 "prompt": entry.prompt,
-                "whole": _is_whole(entry.prompt, entry.status["kind"]),
-                "result": entry.result,
+                "whole": entry.is_whole,
+                "blendable": entry.z is not None and not entry.label,
+                "live": entry.ended is None,
+                "result": entry.result if confirmed or entry.ended is not None else "unknown",
                 "level": entry.status.level,
             }
-            for entry in reversed(self._entries.values())
+            for key, entry in reversed(self._entries.items())
         ]
 
-    def plot(self, now: float) -> dict[str, Any]:
-        """The tasks that ran in the last `PLOT_SECONDS`, in order, with their scores."""
+    def plot(self, now: float, confirmed: bool) -> dict[str, Any]:
+        """The tasks of the last `PLOT_SECONDS`, in order. Unless `confirmed`, a live one ends at its last status."""
         since = now - PLOT_SECONDS
         runs = [
             {
                 "prompt": entry.prompt,
                 "start": entry.started,
-                "end": entry.ended,
-                "predicted": entry.score("predicted_score"),
+                "end": entry.ended if confirmed else entry.status.time,
+                "predicted": entry.status.number("predicted_score"),
                 "scores": [point for point in entry.scores if point[0] >= since],
             }
             for entry in self._entries.values()
-            if entry.started is not None and entry.status["kind"] != "hold" and (entry.ended or now) > since
+            if entry.started is not None and entry.is_task and (entry.ended or now) > since
         ]
         return {"seconds": PLOT_SECONDS, "runs": runs}
+
+    def blend(self, keys: tuple[str, str], share: float) -> tuple[Array, str]:
+        """The direction (z_dim,) that is `share` of the way from one listed task's vector to another's, and its label.
+
+        Raises `PromptError` if either has been forgotten.
+        """
+        vectors = {
+            " ".join(key): (entry.z, entry.prompt) for key, entry in self._entries.items() if entry.z is not None
+        }
+        if not set(keys) <= vectors.keys():
+            raise PromptError("one of those tasks is no longer in History")
+        (first, first_prompt), (second, second_prompt) = (vectors[key] for key in keys)
+        label = f"blend: {1 - share:.0%} {quote(first_prompt)}, {share:.0%} {quote(second_prompt)}"
+        return (1 - share) * unit(first) + share * unit(second), label
 
     def _unannounced_prompt(self) -> str:
         """The task that began before this node listened, if there is one."""
@@ -146,25 +192,28 @@ class History:
         key = instance, status["id"]
         if key not in self._entries:
             self._make_room(status)
-            self._entries[key] = Entry(status)
+            self._entries[key] = Entry(status, self._labels.pop(status["tag"], ""))
         entry = self._entries[key]
         entry.status = status
         entry.ended = None if status["state"] in _LIVE_STATES else status.time
         if entry.running and entry.started is None:
             entry.started = status.time
-            self.note = None
-        if entry.running and (score := entry.score("achieved_score")) is not None:
+            if self.note and (self.note.level is Level.OK or status.time - self.note.time > _READING_TIME):
+                self.note = None
+        if entry.running and (score := entry.status.number("achieved_score")) is not None:
             entry.scores.append((status.time, score))
-        if status["state"] not in ("running", "superseded"):
+        if status["state"] not in (TaskState.RUNNING, TaskState.SUPERSEDED):
             self._tell(entry)
 
     def _make_room(self, status: Status) -> None:
-        """Forgets the oldest prompt that has ended. Of a stream's refusals in a row, only the last is kept."""
+        """Forgets the oldest prompt that has ended. Of a stream's refusals, or of blends, only the last is kept."""
         ended = [key for key, entry in self._entries.items() if entry.ended is not None]
         if not ended:
             return
         last = self._entries[ended[-1]].status
-        if status["tag"] and status["tag"] == last["tag"] and status["state"] == last["state"] == "refused":
+        if (
+            status["tag"] and status["tag"] == last["tag"] and status["state"] == last["state"] == TaskState.REFUSED
+        ) or (status["tag"] in self._labels and self._entries[ended[-1]].label):
             del self._entries[ended[-1]]
         elif len(ended) >= REMEMBERED:
             del self._entries[ended[0]]
@@ -175,7 +224,9 @@ class History:
         self._tell(entry)
 
     def _tell(self, entry: Entry) -> None:
-        self.note = Note(entry.status.level, f"{quote(entry.prompt)} {entry.result}", entry.status.time)
+        status = entry.status
+        offers = suggestions(entry.prompt, status.message) if status["state"] == TaskState.REFUSED else []
+        self.note = Note(status.level, f"{quote(entry.prompt)} {entry.result}", status.time, tuple(offers))
 
 
 @lru_cache(maxsize=4 * REMEMBERED)

@@ -23,27 +23,29 @@ class Picture:
         self._robot = bundle.robot
         self._kinematics = bundle.kinematics
         self._figure = figure
+        self._scale = bundle.parts.scale
         points = bundle.parts.palms
         self._palms = {side: points[f"{side}_palm"] for side in SIDES if f"{side}_palm" in points}
 
     def figure(self) -> dict[str, Any]:
         """What never changes."""
         shapes = [_describe_shape(shape) for shape in self._figure.shapes]
-        return {"shapes": shapes, "parents": self._figure.parents, "hands": list(self._palms)}
+        return {"shapes": shapes, "parents": self._figure.parents, "hands": list(self._palms), "scale": self._scale}
 
     def frame(self, measured: MeasuredPose, targets: Targets, draft: Mapping[str, float] | None) -> dict[str, Any]:
-        """What is there now. The ghost is the `draft`, in rad by joint name, or else the running goal."""
+        """What is there now. The ghost is the `draft`, with every joint's angle (rad), or else the running goal."""
         state = measured.state
         place = place_of(self._robot, state)
         pose = targets.pose
         if draft is not None:
-            pose = np.array([draft.get(joint.name, joint.default) for joint in self._robot.joints])
+            pose = np.array([draft[name] for name in self._robot.joint_names])
         frames = self._kinematics.frames(state)
         palms = {side: self._kinematics.locate(palm, frames)[0][0] for side, palm in self._palms.items()}
         return {
             "links": _columns(self._figure.link_poses(state)),
             "ghost": None if pose is None else _columns(self._figure.ghost_poses(pose, place)),
-            "position": _rounded(place) if measured.has_odometry else None,
+            "footprint": _rounded(place),
+            "has_odometry": measured.has_odometry,
             "place": _rounded(targets.place) if targets.place else None,
             "palms": {side: _rounded(point) for side, point in palms.items()},
             "hand_goals": {side: _rounded(point) for side, point in targets.hands.items()},

@@ -74,9 +74,19 @@ class HandRequest(Command):
 
     type: Literal["hand"] = "hand"
     side: Annotated[str, Field(pattern=r"^\w+$")]  # one of the catalog's hands
-    point: Vector3  # m, in the picture's frame
+    point: Vector3  # m, in the robot's footprint, so that the goal moves with the robot
 
 
-Request = ViewRequest | StopRequest | PressRequest | PromptRequest | DriveRequest | PlaceRequest | HandRequest
+class BlendRequest(Command):
+    """A task between two of the history's."""
+
+    type: Literal["blend"] = "blend"
+    tasks: tuple[str, str]  # their keys
+    share: Annotated[float, Field(ge=0, le=1)]  # of the second
+
+
+Request = (
+    ViewRequest | StopRequest | PressRequest | PromptRequest | DriveRequest | PlaceRequest | HandRequest | BlendRequest
+)
 
 parse_request = TypeAdapter[Request](Annotated[Request, Field(discriminator="type")]).validate_json

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 import pydantic
 from websockets import http11
-from websockets.datastructures import Headers
+from websockets.datastructures import Headers, MultipleValuesError
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 from websockets.sync.server import ServerConnection, serve
@@ -57,6 +57,12 @@ class PageServer:
 
     def _route(self, connection: ServerConnection, request: http11.Request) -> http11.Response | None:
         """A file, a refusal, or None to open the WebSocket."""
+        try:
+            return self._respond(connection, request)
+        except (ValueError, MultipleValuesError):
+            return connection.respond(HTTPStatus.BAD_REQUEST, "The path, the Host or the Origin is malformed.\n")
+
+    def _respond(self, connection: ServerConnection, request: http11.Request) -> http11.Response | None:
         host = request.headers.get("Host", "")
         if not self._is_own_name(host):
             return connection.respond(HTTPStatus.FORBIDDEN, "Open this page as 127.0.0.1 or localhost.\n")

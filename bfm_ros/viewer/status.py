@@ -1,5 +1,6 @@
 """A status from one of the nodes, and a note to the operator."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -21,6 +22,14 @@ class Status:
         """A value, or "" if the status has none by that name."""
         return self.values.get(key, "")
 
+    def number(self, key: str) -> float | None:
+        """A value that is a finite number, or else None."""
+        try:
+            number = float(self[key])
+        except ValueError:
+            return None
+        return number if math.isfinite(number) else None
+
     def is_fresh(self, now: float) -> bool:
         """Whether its node, which repeats it, can still be taken at its word."""
         return now - self.time < SILENCE
@@ -33,3 +42,4 @@ class Note:
     level: Level
     text: str
     time: float
+    suggestions: tuple[str, ...] = ()  # prompts to try instead

@@ -37,6 +37,13 @@ def read_targets(summary: Status, robot: RobotSpec, state: States) -> Targets:
     )
 
 
+def read_rest_pose(summary: Status | None, robot: RobotSpec) -> dict[str, float]:
+    """The angles (rad) that joints take if a goal leaves them out: those of the hold, or else the defaults."""
+    held = [float(angle) for angle in summary["held_pose"].split()] if summary else []
+    angles = held if len(held) == len(robot.joints) else robot.column("default").tolist()
+    return dict(zip(robot.joint_names, angles, strict=True))
+
+
 def _read_pose(text: str, robot: RobotSpec) -> Array:
     goal = parse_prompt(text)
     assert isinstance(goal, GoalPrompt)

@@ -40,6 +40,13 @@ window.afterFrame = () => {
 document.getElementById("figure").dispatchEvent(new Event("pointerleave"));
 """
 
+IS_ON_TOP = """
+const { x, y, width, height } = arguments[0].getBoundingClientRect();
+const spots = [[0.1, 0.1], [0.9, 0.1], [0.5, 0.5], [0.1, 0.9], [0.9, 0.9]];
+const found = spots.map(([right, down]) => document.elementFromPoint(x + right * width, y + down * height));
+return found.every((element) => arguments[0].contains(element));
+"""
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -90,6 +97,27 @@ class Page:
 
     def actions(self):
         return webdriver.ActionChains(self.browser, duration=0)
+
+    def touch(self, *frames):
+        """Puts fingers down at the first frame's (x, y) pixels, moves them through the rest, and lifts them."""
+        for kind, pixels in zip(
+            ["touchStart", *["touchMove"] * len(frames[1:]), "touchEnd"], [*frames, []], strict=True
+        ):
+            points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(pixels)]
+            self.browser.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    def mouse(self, event, x, y):
+        """One step of a drag that outlasts a chain of actions, whose end takes the pointer's capture away."""
+        fields = {"type": f"mouse{event}", "x": x, "y": y, "button": "left", "buttons": int(event != "Released")}
+        self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", fields | {"clickCount": 1})
+
+    def is_on_top(self, selector):
+        """Whether it is in the window, and nothing covers its corners or its middle."""
+        return self.browser.execute_script(IS_ON_TOP, self.find(selector))
+
+    @property
+    def box(self):
+        return self.find("#prompt").get_property("value")
 
     def type(self, *keys):
         self.find("#prompt").send_keys(webdriver.Keys.CONTROL, "a", webdriver.Keys.NULL, *keys)

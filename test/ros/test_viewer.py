@@ -46,6 +46,7 @@ def position(graph):
 
 def test_the_box_takes_every_kind_of_prompt_and_recalls_it(page):
     assert page.browser.title == "bfm_ros"
+    page.wait("load", "_joint")
     page.send("goal: left_shoulder_roll_joint=1.4 waist_yaw_joint=0.5")
     page.graph.wait(lambda: page.graph.joint("left_shoulder_roll_joint") > 1.2, "the goal")
     page.send("utility: vx * (power < 130)")
@@ -53,14 +54,19 @@ def test_the_box_takes_every_kind_of_prompt_and_recalls_it(page):
     page.send("place: 0.3 0 0")
     page.wait("note", "arrived")
     page.type(webdriver.Keys.ARROW_UP)
-    assert page.find("#prompt").get_property("value") == "utility: vx * (power < 130)"
-    assert [text.split(":")[0] for text in page.texts("#prompts code")] == ["goal_pose", "utility", "goal"]
+    assert page.box == "utility: vx * (power < 130)"
+    assert [text.split(":")[0] for text in page.texts("#prompts .snippet")] == ["place", "utility", "goal"]
 
 
 def test_a_task_takes_its_controls_values_and_the_plot_marks_each_change(page):
-    page.find(".task input[name=vx]").send_keys(webdriver.Keys.CONTROL, "a", webdriver.Keys.NULL, "0.4")
+    speed = page.find(".task input[name=vx]")
+    speed.send_keys(webdriver.Keys.CONTROL, "a", webdriver.Keys.NULL, "-", webdriver.Keys.ENTER)
+    page.wait("note", "Not sent: vx must be a number")
+    speed.send_keys(webdriver.Keys.CONTROL, "a", webdriver.Keys.NULL, "0,4")
+    page.type("a draft")
     page.press("walk")
     page.wait("task", "walk(vx=0.4,")
+    assert page.box == "a draft"
     page.graph.wait_velocity(vx=0.4)
     page.until(lambda: re.fullmatch(r"1\.00|0\.[6-9]\d", page.fact("achieved")), "a good achieved score")
     assert float(page.fact("predicted")) > 0.6
@@ -69,6 +75,19 @@ def test_a_task_takes_its_controls_values_and_the_plot_marks_each_change(page):
     page.press("bow")
     page.until(lambda: len(page.texts("#plot .change")) == changes + 1, "the change in the plot")
     assert page.texts("#plot .tick:not(.time)") == ["0", "0.5", "1"]
+
+
+def test_the_slider_blends_the_last_two_tasks(page):
+    for prompt in ("walk(vx=0.6)", "stand"):
+        page.send(prompt)
+        page.until(lambda prompt=prompt: page.texts("#blend-to option")[:1] == [prompt], "the task among the choices")
+    page.press("History")
+    page.find("#blend-share").send_keys(webdriver.Keys.ARROW_LEFT)
+    page.wait("task", "blend: 55% “walk(vx=0.6)”, 45% “stand”")
+    page.graph.wait_velocity(vx=0.33, tolerance=0.15)
+    page.press("Tasks")
+    page.press("Stop")
+    page.wait("note", "stopped")
 
 
 def test_a_refusal_leaves_the_task_running_and_stop_where_it_was(page):
@@ -80,8 +99,26 @@ def test_a_refusal_leaves_the_task_running_and_stop_where_it_was(page):
     assert page.fact("task").startswith("walk")
     page.actions().click().perform()
     page.wait("task", "stand")
+    assert page.fact("note").endswith("” stopped")
     page.actions().click().perform()
     page.graph.wait_standing()
+
+
+@pytest.mark.parametrize("size", [PHONE, DESKTOP])
+def test_messages_cover_nothing_offer_prompts_and_can_be_closed(page, size):
+    page.resize(size)
+    page.send("left_hand: 0.1 0.2 1.85")
+    page.wait("warning", "out of reach by")
+    page.send("raise your left hand")
+    page.wait("note", "refused")
+    assert all(map(page.is_on_top, ("#stop", "#emergency-stop", "#prompt", "#stage")))
+    page.find("#close-warning").click()
+    page.find("#suggestions button").click()
+    assert page.box == 'raise_arm(side="left")'
+    page.find("#close-note").click()
+    assert page.find("#messages").rect["height"] == 0
+    page.press("Stop")
+    page.until(lambda: not page.fact("warning"), "the warning go")
 
 
 def test_a_prompt_is_shown_as_text(page):
@@ -91,24 +128,32 @@ def test_a_prompt_is_shown_as_text(page):
     assert page.texts("#made") == []
 
 
-def test_a_task_that_is_not_done_is_a_warning(page):
-    page.send("left_hand: 0.1 0.2 1.85")
-    page.wait("warning", "out of reach by")
-    page.press("Stop")
-    page.until(lambda: not page.fact("warning"), "the warning go")
-
-
 def test_a_click_on_the_floor_is_walked_to(page):
     page.graph.wait_standing()
     start = position(page.graph)
+    page.actions().move_to_element_with_offset(page.find("#figure"), -300, -300).click().perform()
+    page.wait("note", "Not sent: click on the grid")
     page.actions().move_to_element_with_offset(page.find("#figure"), -150, 250).click().perform()
-    page.wait("task", "goal_pose:")
-    target = [float(word.strip(",")) for word in page.fact("task").split()[1:3]]
+    page.wait("task", "place:")
+    target = [float(word) for word in page.fact("task").split()[1:3]]
     page.until(lambda: page.find("#place").get_attribute("d"), "the target's mark")
     page.wait("note", "arrived")
     assert math.dist(position(page.graph), target) < 0.15 < 0.4 < math.dist(start, target)
     shown = [float(number) for number in re.findall(r"-?\d+\.\d+", page.fact("position"))]
     assert shown[:2] == pytest.approx(target, abs=0.2)
+
+
+def test_two_fingers_zoom_and_send_the_robot_nowhere(page):
+    def span():
+        return abs(page.find("#left-hand").rect["x"] - page.find("#right-hand").rect["x"])
+
+    before = span()
+    prompts = page.texts("#prompts code")
+    page.touch([(200, 700), (300, 700)], [(200, 700), (350, 700)])
+    page.until(lambda: span() > 1.3 * before, "the picture grow")
+    page.touch([(200, 700), (350, 700)], [(200, 700), (300, 700)])
+    page.until(lambda: span() < 1.2 * before, "the picture shrink")
+    assert page.texts("#prompts code") == prompts
 
 
 def test_the_robot_is_driven_only_while_the_button_is_held(page):
@@ -129,6 +174,29 @@ def test_a_hand_follows_its_ring(page):
     page.press("Stop")
 
 
+def test_a_hand_that_is_dragged_on_a_drive_comes_along_and_all_three_tasks_show(page):
+    page.send("right_hand: 0.3 -0.2 0.9")
+    page.wait("task", "right_hand")
+    start = position(page.graph)
+    page.press("Move")
+    ring = page.find("#left-hand").rect
+    x, y = ring["x"] + ring["width"] / 2, ring["y"] + ring["height"] / 2
+    page.mouse("Pressed", x, y)
+    page.mouse("Moved", x, y - 30)
+    page.actions().key_down("w").perform()
+    page.graph.wait(lambda: math.dist(position(page.graph), start) > 1, "a metre's walk")
+    first = next(text for text in page.texts("#bfm-task code") if text.startswith("left_hand"))
+    page.mouse("Moved", x, y - 50)
+    page.until(lambda: first not in page.texts("#bfm-task code"), "the hand's next goal")
+    left, right, velocity = sorted(page.texts("#bfm-task code"))
+    assert all(page.is_on_top(f"#bfm-task code:nth-child({line})") for line in (1, 2, 3))
+    page.mouse("Released", x, y - 50)
+    page.actions().key_up("w").perform()
+    assert (right.split(":")[0], velocity.split(":")[0]) == ("right_hand", "velocity")
+    assert math.dist(*([float(word) for word in text.split()[1:4]] for text in (first, left))) < 0.1
+    page.press("Stop")
+
+
 def test_the_sliders_move_a_ghost_and_then_the_robot(page):
     page.wait("task", "stand")
     page.press("Pose")
@@ -142,10 +210,16 @@ def test_the_sliders_move_a_ghost_and_then_the_robot(page):
     page.press("Tasks")
 
 
-def test_a_hold_is_shown_until_it_is_released(page):
-    page.send("hold: carry")
+def test_a_task_can_be_held_and_is_shown_on_the_sliders_until_it_is_released(page):
+    slider = "input[name=left_elbow_joint]"
+    default = float(page.find(slider).get_property("value"))
+    page.press("carry")
+    page.wait("task", "carry")
+    page.press("Hold this task")
     page.wait("held", "carry")
-    page.press("Release the upper body")
+    held = float(page.find(slider).get_property("value"))
+    page.graph.wait(lambda: abs(page.graph.joint("left_elbow_joint") - held) < 0.2 < abs(held - default), "that pose")
+    page.press("Release")
     page.wait("held", "nothing")
 
 
@@ -155,20 +229,16 @@ def test_each_tab_has_its_own_draft(page):
     page.browser.switch_to.new_window("tab")
     page.open()
     page.wait_ready()
-    assert page.find("#prompt").get_property("value") == ""
+    assert page.box == ""
     page.send("bow")
     page.wait("task", "bow")
     page.browser.close()
     page.browser.switch_to.window(first)
-    assert page.find("#prompt").get_property("value") == "walk("
+    assert page.box == "walk("
 
 
-def test_a_phone_shows_the_robot_and_both_stops(page):
+def test_a_phone_shows_the_robot_above_the_panel(page):
     page.resize(PHONE)
-    on_top = """const { x, y, width, height } = arguments[0].getBoundingClientRect();
-        return [0.1, 0.9].every((at) => document.elementFromPoint(x + at * width, y + at * height) === arguments[0])"""
-    for selector in ("#stop", "#emergency-stop", "#prompt"):
-        assert page.browser.execute_script(on_top, page.find(selector))
     stage = page.find("#stage").rect
     assert stage["y"] + stage["height"] <= page.find("main").rect["y"] + 1
     assert page.pixels()["robot"] > 1000
@@ -187,6 +257,11 @@ def test_an_emergency_stop_is_explained_and_ends_a_reset(page):
     page.send("t_pose")
     page.wait("note", "“t_pose” was not sent")
 
+    page.press("Release emergency stop")
+    page.wait("reason", "The emergency stop is released")
+    page.press("Emergency stop")
+    page.wait("reason", "The emergency stop is pressed")
+
     buttons = [page.button(label) for label in ("Reset simulation", "Emergency stop")]
     page.browser.execute_script("for (const button of arguments) button.click()", *buttons)
     page.wait("note", "The emergency stop ended the reset")
@@ -201,6 +276,7 @@ def test_a_real_fall_is_explained_and_the_page_recovers_from_it(page):
     page.press("Push the robot")
     page.wait("headline", "Fault")
     assert re.search(r"tilt|rad/s", page.fact("reason"))
+    assert page.fact("headline") == "Fault: the robot fell, and is limp"
     assert "Reset simulation" in page.fact("next")
     page.press("Get up")
     page.wait_ready()
@@ -212,15 +288,17 @@ def test_a_frozen_viewer_is_noticed_and_does_not_hold_the_robot_up(page):
         assert page.graph.client.reward("walk(vx=0.4)")["state"] == "running"
         page.graph.wait_velocity(vx=0.4)
         page.wait("headline", "No connection")
-        assert (page.fact("mode"), page.fact("task")) == ("unknown", "unknown")
+        assert (page.fact("mode"), page.fact("task"), page.fact("limits")) == ("unknown",) * 3
     page.wait("task", "walk(vx=0.4)")
 
 
 @pytest.mark.parametrize(("node", "name"), [("task_node", "task_node"), ("sim_node", "The driver")])
 def test_a_frozen_node_is_named(page, node, name):
+    page.send("bow")
+    page.wait("task", "bow")
     with frozen(page.graph, node):
         page.wait("headline", f"{name} does not answer")
-        assert page.fact("task") == "unknown"
+        assert (page.fact("task"), page.texts("#prompts small")[0]) == ("unknown", "unknown")
 
 
 def test_the_page_outlives_a_killed_node_and_a_restart(page):
@@ -236,4 +314,4 @@ def test_the_page_outlives_a_killed_node_and_a_restart(page):
     page.graph.wait(lambda: launch.poll() is not None, "the launch end")
     page.graph.launch("sim", "viewer:=true")
     page.wait_ready()
-    assert (page.fact("task"), page.find("#prompt").get_property("value")) == ("stand", "a draft")
+    assert (page.fact("task"), page.box) == ("stand", "a draft")

@@ -6,9 +6,11 @@ import { test } from "node:test";
 const load = (name) => import(`${process.env.PAGE_URL}/${name}.mjs`);
 const { Camera, dot, subtract } = await load("camera");
 const { Drive, REPEAT_PERIOD } = await load("drive");
-const { grid, placeAt } = await load("floor");
+const { fromFootprint, grid, placeAt, toFootprint } = await load("floor");
+const { Gesture } = await load("gesture");
 const { FRAME_PERIOD, GIVE_UP, Link, RETRY_PERIOD, SILENCE } = await load("link");
 const { meshOf } = await load("meshes");
+const { readNumber } = await load("numbers");
 
 function assertClose(actual, expected, tolerance = 1e-6) {
   assert.ok(Math.hypot(...subtract(actual, expected)) < tolerance, `${actual} is not ${expected}`);
@@ -82,6 +84,47 @@ test("the grid stays fixed in the world, and lines behind the camera are cut off
   const pixels = grid(0, 0).flatMap((segment) => camera.projectSegment(...segment) ?? []);
   assert.ok(pixels.length > 40 && pixels.flat().every(Number.isFinite));
   assert.equal(camera.projectSegment([9, 9, 0], [9, 10, 0]), null);
+});
+
+test("the camera keeps a running robot in the picture, however rare the views", () => {
+  for (const period of [0.04, 0.14, 0.5]) {
+    const camera = new Camera();
+    let x = 0;
+    for (let time = 0; time < 5; time += period) camera.follow([(x += 2 * period), 0, 0.8], period);
+    assert.ok(x - camera.target[0] < 0.3, `${x - camera.target[0]} m behind, with a view every ${period} s`);
+  }
+});
+
+test("a point of the robot's footprint moves and turns with it", () => {
+  assertClose(fromFootprint([2, 1, Math.PI / 2], [0.3, 0.2, 1]), [1.8, 1.3, 1]);
+  assertClose(toFootprint([2, 1, Math.PI / 2], [1.8, 1.3, 1]), [0.3, 0.2, 1]);
+});
+
+test("one pointer clicks or looks around, and two zoom and never click", () => {
+  const camera = new Camera();
+  const { azimuth, distance } = camera;
+  const gesture = new Gesture(camera);
+  gesture.down(1, [100, 100]);
+  gesture.move(1, [102, 101]);
+  assert.deepEqual([gesture.up(1), gesture.up(1)], [true, false]);
+
+  for (const apart of [100, 200]) {
+    gesture.down(1, [100, 100]);
+    gesture.down(2, [200, 100]);
+    gesture.move(2, [100 + apart, 100]);
+    assert.deepEqual([gesture.up(2), gesture.up(1)], [false, false]);
+  }
+  assert.deepEqual([camera.azimuth, camera.distance], [azimuth, distance / 2]);
+
+  gesture.down(3, [100, 100]);
+  gesture.move(3, [150, 100]);
+  assert.ok(camera.azimuth < azimuth && !gesture.up(3));
+});
+
+test("a number means what was typed, or nothing", () => {
+  const numbers = { "0,1": 0.1, " -,5 ": -0.5, "0,125": 0.125, "\u22122.": -2, "+1e-1": 0.1, 120: 120 };
+  for (const [text, number] of Object.entries(numbers)) assert.equal(readNumber(text), number, text);
+  for (const text of ["", "-", ".", "1,500", "1,2,3", "0.5 m", "0x10", "1e999", "1 2"]) assert.equal(readNumber(text), null, text);
 });
 
 test("each shape is closed, faces outward, and has about its true volume", () => {

@@ -1,11 +1,13 @@
 """The console's logic, on a scripted robot and a clock that the test moves."""
 
 import json
+import re
 from concurrent.futures import Future
 
 import numpy as np
 import pytest
 
+from bfm_ros import Bundle, PromptError
 from bfm_ros.prompts.kinds import parse_prompt, split_tag
 from bfm_ros.prompts.library import load_languages
 from bfm_ros.tasking.status import Level
@@ -49,7 +51,7 @@ class Rig:
         if held:
             self.policy = {"mode": "fault", "message": ESTOP, "estop": ESTOP, "blocked": ESTOP}
         elif self.policy.get("estop") == ESTOP:
-            self.policy = {"mode": "fault", "message": ESTOP}
+            self.policy = {"mode": "fault", "message": ESTOP, "source": "emergency_stop"}
 
     def send_prompt(self, text):
         self.prompts.append(text)
@@ -144,14 +146,24 @@ def test_an_emergency_stop_gives_its_reason_and_the_next_step_and_no_old_note(ri
     assert rig.advice["next"].startswith("Press Release emergency stop")
     assert rig.note is None
 
+    rig.ask("press", button="release_estop")
+    rig.run(0.1)
+    assert rig.advice["reason"] == "The emergency stop is released. The fault remains until it is cleared."
+    assert rig.advice["next"].startswith("Press Clear fault")
+
 
 def test_a_fall_clears_an_old_note_and_without_a_button_gives_the_remedy(rig):
     rig.simulated = False
     rig.status(1, "wlak", "refused", "unknown name", Level.ERROR)
     rig.run(5)
-    rig.policy = {"mode": "fault", "message": FALL, "blocked": FALL, "remedy": "hoist it"}
+    rig.policy = {"mode": "fault", "message": FALL, "blocked": FALL, "source": "fall"}
+    rig.policy["remedy"] = "call bfm/get_up where it is allowed, or hoist it"
     rig.run(0.1)
-    assert (rig.advice["reason"], rig.advice["next"]) == ("The robot is tilted by 1.3 rad.", "Hoist it.")
+    assert [rig.advice[key] for key in ("headline", "reason", "next")] == [
+        "Fault: the robot fell, and is limp",
+        "The robot is tilted by 1.3 rad.",
+        "Press Get up where it is allowed, or hoist it.",
+    ]
     assert rig.note is None
 
 
@@ -168,12 +180,14 @@ def test_a_stop_that_another_holds_is_not_said_to_be_released(rig):
 )
 def test_a_silent_node_is_named_within_a_second_and_no_task_is_claimed(rig, lost, name):
     rig.status(1, "walk", "running")
-    assert rig.view()["task"]["prompt"] == "walk"
+    assert rig.view()["task"]["prompts"] == ["walk"]
     setattr(rig, lost, None)
     rig.run(1.1)
     view = rig.view()
     assert (view["advice"]["headline"], view["advice"]["level"]) == (f"{name} does not answer", "ERROR")
-    assert (view["task"]["prompt"], view["can_prompt"]) == ("unknown", False)
+    assert (view["task"]["prompts"], view["can_prompt"]) == (["unknown"], False)
+    assert view["history"][0]["result"] == "unknown"
+    assert view["plot"]["runs"][0]["end"] < rig.now - 1
 
 
 def test_a_node_that_never_came_is_an_error_only_after_the_time_to_load(rig, bundle):
@@ -253,7 +267,7 @@ def test_the_controls_send_prompts_that_parse(rig):
     rig.stand_at((2, 1, 0.78), FACING_Y)
     rig.ask("place", place=[1, -2, 0.5])
     rig.ask("drive", velocity=[0.5, 0, -0.25])
-    rig.ask("hand", side="left", point=[1.8, 1.3, 1.0])
+    rig.ask("hand", side="left", point=[0.3, 0.2, 1.0])
     place, drive, hand = (split_tag(text)[1] for text in rig.prompts)
     assert (place, drive) == ("place: 1 -2 0.5 in odom", "velocity: 0.5 0 -0.25 for 0.4 s")
     assert hand == "left_hand: 0.3 0.2 1 in base_footprint"
@@ -264,7 +278,7 @@ def test_the_targets_of_any_sender_are_drawn(rig):
     rig.stand_at((2, 1, 0.78), FACING_Y)
     rig.summary |= {"place": "1 2 3", "left_hand": "0.3 0.2 1 base_footprint", "right_hand": "0.3 -0.2 0.1 base_link"}
     picture = rig.view()["picture"]
-    assert (picture["position"], picture["place"], picture["ghost"]) == ([2, 1, 1.571], [1, 2, 3], None)
+    assert (picture["footprint"], picture["place"], picture["ghost"]) == ([2, 1, 1.571], [1, 2, 3], None)
     assert picture["hand_goals"] == {"left": [1.8, 1.3, 1], "right": [2.2, 1.3, 0.88]}
 
 
@@ -275,11 +289,20 @@ def test_the_ghost_is_the_sliders_pose_or_else_the_running_goal(rig):
     assert rig.prompts == []
 
 
+def test_the_ghost_keeps_the_held_pose_where_no_slider_has_moved(rig, bundle):
+    held = dict(zip(bundle.robot.joint_names, bundle.robot.column("default").tolist(), strict=True))
+    held |= {"left_shoulder_pitch_joint": -2.8, "right_elbow_joint": 0.0}
+    expected = rig.view(pose=held | {"right_elbow_joint": 1.0})["picture"]["ghost"]
+    rig.summary["held_pose"] = " ".join(map(str, held.values()))
+    view = rig.view(pose={"right_elbow_joint": 1.0})
+    assert (view["picture"]["ghost"], view["rest"]) == (expected, held)
+
+
 def test_without_odometry_a_fallen_robot_lies_on_the_floor_and_no_place_is_sent(rig):
     rig.stand_at(None, (1, 0, 1, 0))
     picture = rig.view()["picture"]
     heights = np.array(picture["links"])[:, 14]
-    assert (picture["position"], heights.min() > 0, heights.max() < 0.5) == (None, True, True)
+    assert (picture["has_odometry"], heights.min() > 0, heights.max() < 0.5) == (False, True, True)
     rig.ask("place", place=[1, 0, 0])
     assert (rig.prompts, "needs odometry" in rig.note) == ([], True)
 
@@ -319,7 +342,7 @@ def test_the_history_is_bounded_and_keeps_what_still_runs(rig):
     for number in range(2, 200):
         rig.status(number, "wlak", "refused")
     view = rig.view()
-    assert (len(view["history"]), view["task"]["prompt"]) == (REMEMBERED + 1, "walk")
+    assert (len(view["history"]), view["task"]["prompts"]) == (REMEMBERED + 1, ["walk"])
 
 
 def test_a_prompt_is_worked_on_until_its_status_comes(rig):
@@ -331,6 +354,132 @@ def test_a_prompt_is_worked_on_until_its_status_comes(rig):
     rig.summary["inferring"] = ""
     rig.status(1, "bow", "running")
     assert rig.view()["working"] == ""
+
+
+@pytest.fixture(scope="module")
+def refusal(bundle):
+    language = load_languages(bundle).rewards
+
+    def refusal(prompt):
+        try:
+            language.compile(prompt)
+        except PromptError as error:
+            return str(error)
+        return None
+
+    return refusal
+
+
+@pytest.mark.parametrize(
+    ("prompt", "control"),
+    [
+        ("stop", "press Stop."),
+        ("estop", "press Emergency stop."),
+        ("relax", "press Emergency stop."),
+        ("get up", "press Get up."),
+        ("reset", "buttons"),
+        ("help", "Reference tabs"),
+        ("zzz", "Reference tabs"),
+    ],
+)
+def test_a_refusal_names_the_pages_own_controls(rig, refusal, prompt, control):
+    rig.status(1, prompt, "refused", refusal(prompt), Level.ERROR)
+    assert control in rig.note
+    assert not re.search("bfm[ /]", rig.note)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "offer"),
+    [
+        ("wlak", "walk"),
+        ("raise your left hand", 'raise_arm(side="left")'),
+        ("Wlak(vx=0.3) * crouch", "walk(vx=0.3) * crouch"),
+        ("near(base.zz, 0.6, 0.1)", "near(base.z, 0.6, 0.1)"),
+        ("walk(speed=0.5)", "walk(vx=0.5)"),
+    ],
+)
+def test_a_refusals_suggestions_are_prompts_to_click(rig, refusal, prompt, offer):
+    rig.status(1, prompt, "refused", refusal(prompt), Level.ERROR)
+    assert rig.view()["note"]["suggestions"][0] == offer
+    assert refusal(offer) is None
+
+
+def test_a_nul_is_refused_and_a_push_and_the_end_of_a_drive_are_answered(rig):
+    rig.ask("prompt", text="walk\0 * crouch")
+    assert (rig.prompts, "NUL" in rig.note) == ([], True)
+    rig.answers["sim/push"] = Answer(True, "pushed by (0.80, 0.00) m/s")
+    rig.ask("press", button="push")
+    rig.run(0.1)
+    assert rig.note == "The robot was pushed by (0.80, 0.00) m/s"
+    rig.status(1, "velocity: 0.5 0 0", "done", "cancelled by its sender", outcome="cancelled")
+    assert rig.note == "“velocity: 0.5 0 0” stopped"
+
+
+def test_why_a_task_was_taken_back_outlasts_the_return_of_the_one_before(rig):
+    rig.status(2, "left_hand: 0.1 -0.4 0.2", "done", "it would fall in 2 s", Level.WARN, outcome="failed")
+    rig.run(0.2)
+    rig.status(3, "walk", "running")
+    assert rig.note.endswith("failed: it would fall in 2 s")
+    rig.run(5)
+    rig.status(4, "bow", "running")
+    assert rig.note is None
+
+
+def test_the_limits_in_force_are_shown_while_they_are_known(rig):
+    assert rig.view()["limits"] == "none"
+    rig.summary |= {"max_speed": "0.50", "max_turn": "", "max_radius": "3", "look_ahead": "it is behind"}
+    rig.policy["allow_floor"] = "False"
+    assert rig.view()["limits"] == "speed 0.5 m/s, radius 3 m, on its feet"
+    assert rig.advice["warnings"] == ["it is behind"]
+    rig.summary = None
+    rig.run(1.1)
+    assert rig.view()["limits"] == "unknown"
+
+
+def test_the_motor_that_works_hardest_is_shown_while_the_driver_reports_it(rig):
+    loads = {"hip": "0.2", "knee": "0.85", "ankle": "nan", "wrist": ""}
+    rig.console.on_motors(
+        {name: Status(Level.OK, "", {"load": load}, rig.now) for name, load in loads.items()}, rig.now
+    )
+    assert rig.view()["load"] == "85% load on knee"
+    rig.run(2)
+    assert rig.view()["load"] == "unknown"
+
+
+def test_two_tasks_blend_by_direction_and_only_the_last_blend_is_listed(rig, bundle):
+    for number, (prompt, z) in enumerate({"walk": "8 0", "bow": "0 2"}.items(), 1):
+        rig.status(number, prompt, "running", kind="reward")
+        rig.summary |= {"id": str(number), "z": z}
+        rig.run(0.1)
+    keys = [entry["key"] for entry in rig.view()["history"] if entry["blendable"]]
+    for number, share in enumerate([0.5, 0.6, 0.25], 3):
+        rig.ask("blend", tasks=keys, share=share)
+        tag, text = split_tag(rig.prompts[-1])
+        rig.status(number, "vector: 2 numbers", "superseded", kind="vector", tag=tag)
+    assert text == f"vector: {bundle.model_id} 0.25 0.75"
+    assert [entry["prompt"] for entry in rig.view()["history"]] == ["blend: 75% “bow”, 25% “walk”", "bow", "walk"]
+    rig.ask("blend", tasks=[keys[0], "a 99"], share=0.5)
+    assert (len(rig.prompts), rig.note) == (3, "Not sent: one of those tasks is no longer in History")
+
+
+def test_a_model_is_offered_only_what_it_can_serve(bundle, edit_manifest):
+    assert catalog(bundle, load_languages(bundle))["controls"] == {"walk": True, "hold": True}
+
+    def only_legs(manifest):
+        manifest.clear()
+        manifest |= bundle.manifest.model_dump(mode="json")
+        manifest["robot"]["parts"] |= {"legs": [bundle.robot.joint_names], "arms": [], "waist": [], "palms": {}}
+        manifest["tasks"] = {}
+
+    plain = Bundle(edit_manifest(only_legs))
+    plain.buffer.qvel[:] = 0
+    languages = load_languages(plain)
+    contents = catalog(plain, languages)
+    assert contents["controls"] == {"walk": False, "hold": False}
+    assert Picture(plain, Figure(plain)).figure()["hands"] == []
+    kinds = {parse_prompt(split_tag(example)[1]).keyword for example, _ in contents["reference"][0]["rows"]}
+    assert kinds.isdisjoint({"velocity", "place", "hold", "left_hand", "right_hand"})
+    assert languages.rewards.compile(contents["example"])
 
 
 def test_every_task_and_example_in_the_catalog_is_a_prompt(bundle):

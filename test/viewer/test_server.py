@@ -117,6 +117,15 @@ def test_a_tunnel_may_change_the_port_but_no_other_name_is_answered(served, host
     assert served.get("/", Host=host)[0] == status
 
 
+@pytest.mark.parametrize(
+    ("path", "headers"),
+    [("/", {"Host": "["}), ("/socket", {"Origin": "http://["}), ("/", {"Host": "localhost", "host": "localhost"})],
+)
+def test_a_malformed_header_is_refused_without_a_traceback(served, caplog, path, headers):
+    assert served.get(path, **headers)[0] == 400
+    assert "Traceback" not in caplog.text
+
+
 def test_it_takes_a_later_port_if_its_own_is_in_use(served):
     with closing(Served(served.port)) as second:
         assert second.port > served.port

@@ -1,7 +1,7 @@
 // The prompt box. Its draft and its earlier prompts belong to this tab alone, and outlast a reload.
 
-import { byId } from "./dom.mjs";
-import { showNote } from "./status.mjs";
+import { byId, element } from "./dom.mjs";
+import { showNote } from "./messages.mjs";
 
 const REMEMBERED = 100; // prompts
 const MAX_LENGTH = 20000; // characters. That many of each fit in the tab's storage
@@ -25,7 +25,8 @@ export class PromptBox {
     };
     byId("prompt-form").onsubmit = (event) => {
       event.preventDefault();
-      if (this.#input.value.trim()) this.submit(this.#input.value);
+      this.fill(this.#input.value);
+      if (this.#draft.trim()) this.submit(this.#draft);
       else this.fill(this.#input.placeholder);
     };
   }
@@ -35,22 +36,35 @@ export class PromptBox {
     this.#keepDraft();
   }
 
-  /** Puts a prompt in the box for the user to change or send. */
-  offer(text) {
-    this.fill(text);
-    this.#input.focus();
+  /** A button that puts a prompt in the box, for the user to change or send. The up arrow brings back the draft. */
+  snippet(text) {
+    const onclick = () => {
+      if (this.#hasUnsentDraft) this.#remember(this.#draft);
+      this.fill(text);
+      this.#input.focus();
+    };
+    return element("button", { class: "snippet", title: "Put it in the prompt box", onclick }, element("code", {}, text));
   }
 
-  /** Sends a prompt. It stays in the box, so that the user sees its text form, and can mend a refused one. */
+  /** Sends a prompt. Unless that would lose a draft it stays in the box, to be read, or mended if it is refused. */
   submit(text) {
-    this.fill(text);
+    if (!this.#hasUnsentDraft) this.fill(text);
     if (text.length > MAX_LENGTH) {
       showNote({ level: "ERROR", text: `Not sent: the page takes up to ${MAX_LENGTH} characters. Use bfm send.` });
       return;
     }
+    this.#remember(text);
+    this.send(text);
+  }
+
+  get #hasUnsentDraft() {
+    return this.#draft.trim() !== "" && !this.#earlier.includes(this.#draft);
+  }
+
+  #remember(text) {
+    if (text.length > MAX_LENGTH) return;
     this.#earlier = [text, ...this.#earlier.filter((other) => other !== text)].slice(0, REMEMBERED);
     sessionStorage.setItem("earlier", JSON.stringify(this.#earlier));
-    this.send(text);
   }
 
   #keepDraft() {

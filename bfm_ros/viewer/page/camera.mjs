@@ -5,7 +5,10 @@ const NEAR = 0.1; // m
 const FAR = 100; // m
 const TURN_PER_PIXEL = 0.008; // rad
 const ELEVATION_RANGE = [0.02, 1.45]; // rad
-const DISTANCE_RANGE = [1.5, 15]; // m
+const DISTANCE_RANGE = [0.6, 15]; // m
+const FOLLOW_TIME = 0.15; // s by which it trails the robot
+const FOLLOW_SLACK = 0.02; // m within which it stays put, so that a still robot needs no drawing
+const [TARGET_HEIGHT, DISTANCE] = [0.65, 3.2]; // m, for a robot at a scale of 1
 
 export const add = (a, b) => a.map((value, axis) => value + b[axis]);
 export const subtract = (a, b) => a.map((value, axis) => value - b[axis]);
@@ -15,10 +18,10 @@ export const length = (vector) => Math.hypot(...vector);
 const clamp = (value, [low, high]) => Math.min(high, Math.max(low, value));
 
 export class Camera {
-  target = [0, 0, 0.65];
+  target = [0, 0, TARGET_HEIGHT];
   azimuth = 0.6; // rad about z, from the x axis to the eye
   elevation = 0.33; // rad
-  distance = 3.2; // m
+  distance = DISTANCE; // m
   width = 1; // pixels
   height = 1;
 
@@ -46,6 +49,22 @@ export class Camera {
       row(forward, 1),
     ];
     return [0, 1, 2, 3].flatMap((column) => rows.map((values) => values[column]));
+  }
+
+  /** Frames a robot of that scale, which is its manifest's. */
+  fit(factor) {
+    this.target[2] = TARGET_HEIGHT * factor;
+    this.distance = clamp(DISTANCE * factor, DISTANCE_RANGE);
+  }
+
+  /** Moves toward a point for so many seconds, however few views they held. Returns whether it moved. */
+  follow(point, seconds) {
+    const [dx, dy] = subtract(point, this.target);
+    if (Math.hypot(dx, dy) < FOLLOW_SLACK) return false;
+    const share = 1 - Math.exp(-seconds / FOLLOW_TIME);
+    this.target[0] += share * dx;
+    this.target[1] += share * dy;
+    return true;
   }
 
   orbit(pixelsRight, pixelsDown) {

@@ -1,7 +1,7 @@
 // The marks on the floor, as lists of segments. A segment is a pair of [x, y, z] points in m.
 
 const GRID_SPACING = 0.5; // m
-const GRID_RADIUS = 5; // m
+export const GRID_RADIUS = 5; // m
 const RING_RADIUS = 0.2; // m
 const RING_SIDES = 24;
 
@@ -38,4 +38,15 @@ export function placeMark([x, y, yaw]) {
 export function placeAt(point, base) {
   const [dx, dy] = [point[0] - base[0], point[1] - base[1]];
   return Math.hypot(dx, dy) <= GRID_RADIUS ? [point[0], point[1], Math.atan2(dy, dx)] : null;
+}
+
+/** A point that is given from a footprint [x, y, yaw], in the picture's frame. */
+export function fromFootprint([x, y, yaw], [ahead, left, up]) {
+  const [cos, sin] = [Math.cos(yaw), Math.sin(yaw)];
+  return [x + cos * ahead - sin * left, y + sin * ahead + cos * left, up];
+}
+
+/** The reverse. */
+export function toFootprint([x, y, yaw], point) {
+  return fromFootprint([0, 0, -yaw], [point[0] - x, point[1] - y, point[2]]);
 }

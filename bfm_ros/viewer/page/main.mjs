@@ -2,18 +2,21 @@
 
 import { PromptBox } from "./box.mjs";
 import { byId, setText } from "./dom.mjs";
+import { HistoryPanel } from "./history.mjs";
 import { Link } from "./link.mjs";
+import { setUpMessages, showNote } from "./messages.mjs";
 import { Pad } from "./pad.mjs";
-import { PoseSliders, setUpTabs, showHistory, showReference, showTasks } from "./panels.mjs";
+import { PoseSliders, setUpTabs, showControls, showReference, showTasks } from "./panels.mjs";
 import { drawPlot } from "./plot.mjs";
 import { Stage } from "./stage.mjs";
-import { LOST_ADVICE, LOST_TASK, showAdvice, showNote, showTask } from "./status.mjs";
+import { LOST_ADVICE, LOST_TASK, showAdvice, showTask } from "./status.mjs";
 
 const PLOT_PERIOD = 0.5; // s
 
 const box = new PromptBox((text) => send({ type: "prompt", text }));
 const pad = new Pad((velocity) => link.send({ type: "drive", velocity }));
 const sliders = new PoseSliders(box);
+const history = new HistoryPanel(box, (tasks, share) => send({ type: "blend", tasks, share }));
 const stage = new Stage(
   (place) => send({ type: "place", place }),
   (side, point) => send({ type: "hand", side, point }),
@@ -21,6 +24,7 @@ const stage = new Stage(
 let shownCatalog = "";
 let plotTime = -Infinity; // s, on the server's clock
 let online = false;
+let canWalk = false;
 
 function send(request) {
   // While the server is silent, nothing but a stop is worth leaving in its queue.
@@ -43,17 +47,20 @@ function setOnline(value, canStop) {
   byId("emergency-stop").disabled = !canStop;
 }
 
-function showRobot(picture, canPrompt) {
+function showRobot(picture, canPrompt, time) {
   document.body.classList.toggle("no-state", !picture);
   document.body.classList.toggle("no-prompts", !canPrompt);
-  pad.setEnabled(canPrompt);
-  stage.show(picture, canPrompt);
+  pad.setEnabled(canPrompt && canWalk);
+  stage.show(picture, canPrompt, time);
 }
 
 function onCatalog(catalog) {
   if (JSON.stringify(catalog) === shownCatalog) return; // the same server is back, so the controls keep their values
   shownCatalog = JSON.stringify(catalog);
-  stage.setFigure(catalog.figure);
+  canWalk = catalog.controls.walk;
+  showControls({ ...catalog.controls, hands: catalog.figure.hands.length > 0 });
+  byId("prompt").placeholder = catalog.example;
+  stage.setFigure(catalog.figure, canWalk);
   sliders.show(catalog.joints);
   showTasks(catalog.tasks, box);
   showReference(catalog.reference, box);
@@ -64,14 +71,15 @@ function onView(view, changes) {
   setOnline(true, true);
   if ("advice" in fresh) showAdvice(view.advice, press);
   if ("task" in fresh) showTask(view.task);
-  if ("note" in fresh) showNote(view.note);
-  if ("working" in fresh) setText("bfm-working", view.working);
-  if ("history" in fresh) showHistory(view.history, box);
+  if ("note" in fresh) showNote(view.note, view.note?.suggestions.map((text) => box.snippet(text)));
+  if ("rest" in fresh) sliders.showRest(view.rest);
+  for (const line of ["working", "limits", "load"]) setText(`bfm-${line}`, view[line]);
+  if ("history" in fresh) history.show(view.history);
   if ("plot" in fresh || view.time - plotTime > PLOT_PERIOD) {
     drawPlot(view.plot, view.time);
     plotTime = view.time;
   }
-  showRobot(view.picture, view.can_prompt);
+  showRobot(view.picture, view.can_prompt, view.time);
 }
 
 function onLost(canStillSend) {
@@ -79,6 +87,8 @@ function onLost(canStillSend) {
   setOnline(false, canStillSend);
   showAdvice(LOST_ADVICE, press);
   showTask(LOST_TASK);
+  history.showLost();
+  for (const line of ["limits", "load"]) setText(`bfm-${line}`, "unknown");
   setText("bfm-working", "");
   showRobot(null, false);
 }
@@ -91,7 +101,9 @@ const link = new Link({
   onLost,
 });
 
+setUpMessages();
 setUpTabs(() => pad.release());
 byId("stop").onclick = () => stop(false);
 byId("emergency-stop").onclick = () => stop(true);
 byId("release").onclick = () => send({ type: "prompt", text: "hold:" });
+byId("hold-task").onclick = (event) => box.submit(`hold: ${event.target.value}`);

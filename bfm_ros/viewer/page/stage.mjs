@@ -1,32 +1,33 @@
 // The picture of the robot, and what the pointer does in it: look around, choose a place, and drag a hand.
 
-import { Camera, length, subtract } from "./camera.mjs";
+import { Camera, add, length, subtract } from "./camera.mjs";
 import { byId, element, pathData, setText } from "./dom.mjs";
-import { grid, placeAt, placeMark } from "./floor.mjs";
+import { GRID_RADIUS, fromFootprint, grid, placeAt, placeMark, toFootprint } from "./floor.mjs";
+import { Gesture } from "./gesture.mjs";
+import { showNote } from "./messages.mjs";
 import { Renderer } from "./renderer.mjs";
 
-const CLICK_SLOP = 5; // pixels that the pointer may move in a click
 const BODY_RADIUS = 0.15; // m around a link. A click there is on the robot, and not on the floor behind it
 const AXIS_LENGTH = 0.5; // m
 const HAND_PERIOD = 100; // ms between the goals of a dragged hand
-const FOLLOW_GAIN = 0.2; // the share of its distance to the robot that the camera makes up in each view
-const FOLLOW_SLACK = 0.02; // m within which it stays put, so that a still robot needs no drawing
 const ZOOM_STEP = 1.25;
 
 const positionOf = (pose) => pose.slice(12, 15);
 
 export class Stage {
   #camera = new Camera();
+  #gesture = new Gesture(this.#camera);
   #figure = null; // the catalog's shapes and parents
   #renderer = null;
   #picture = null; // the view's
   #canPrompt = false;
-  #press = null; // where the pointer went down on the floor, and where it last was
+  #canWalk = false;
+  #time = -Infinity; // s, of the latest picture
   #cursor = null; // the pixel under the pointer
-  #drag = null; // of a hand
+  #drag = null; // of a hand. Its point is given from the robot's footprint, so that it comes along on a walk
   #drawing = false;
 
-  /** `onPlace([x, y, yaw])` and `onHand(side, [x, y, z])` take what the user asks for, in the picture's frame. */
+  /** `onPlace([x, y, yaw])` takes a place in the picture's frame, and `onHand(side, [x, y, z])` a goal in the robot's. */
   constructor(onPlace, onHand) {
     this.onPlace = onPlace;
     this.onHand = onHand;
@@ -34,32 +35,38 @@ export class Stage {
     canvas.onpointerdown = (event) => this.#onDown(event);
     canvas.onpointermove = (event) => this.#onMove(event);
     canvas.onpointerup = (event) => this.#onUp(event);
-    canvas.onpointercancel = canvas.onpointerleave = () => this.#onLeave();
+    canvas.onpointercancel = canvas.onpointerleave = (event) => this.#onLeave(event);
     canvas.addEventListener("wheel", (event) => this.#zoom(ZOOM_STEP ** (-event.deltaY / 200)), { passive: true });
     canvas.addEventListener("webglcontextlost", (event) => event.preventDefault()); // asks for it back
-    canvas.addEventListener("webglcontextrestored", () => this.setFigure(this.#figure));
+    canvas.addEventListener("webglcontextrestored", () => this.setFigure(this.#figure, this.#canWalk));
     byId("zoom-in").onclick = () => this.#zoom(ZOOM_STEP);
     byId("zoom-out").onclick = () => this.#zoom(1 / ZOOM_STEP);
     new ResizeObserver(() => this.#resize()).observe(canvas);
   }
 
-  setFigure(figure) {
+  setFigure(figure, canWalk) {
     const gl = byId("figure").getContext("webgl2");
+    if (figure !== this.#figure) this.#camera.fit(figure.scale);
     this.#figure = figure;
+    this.#canWalk = canWalk;
     this.#renderer = gl && new Renderer(gl, figure.shapes);
     this.#picture = null;
     byId("handles").replaceChildren(...figure.hands.map((side) => this.#createHandle(side)));
   }
 
-  /** A null `picture` leaves the last one up. */
-  show(picture, canPrompt) {
-    const changed = (picture && picture !== this.#picture) || canPrompt !== this.#canPrompt;
-    const first = !this.#picture;
-    this.#picture = picture ?? this.#picture;
+  /** A null `picture` leaves the last one up. `time` is the view's, in s. */
+  show(picture, canPrompt, time) {
+    let changed = (picture && picture !== this.#picture) || canPrompt !== this.#canPrompt;
+    if (picture) {
+      const seconds = this.#picture && time >= this.#time ? time - this.#time : Infinity;
+      changed = this.#camera.follow(positionOf(picture.links[0]), seconds) || changed;
+      this.#picture = picture;
+      this.#time = time;
+    }
     this.#canPrompt = canPrompt;
     if (!canPrompt) this.release();
-    setText("bfm-position", picture ? describePosition(picture.position) : "");
-    if (this.#picture && (this.#follow(first ? 1 : FOLLOW_GAIN) || changed)) this.#redraw();
+    setText("bfm-position", picture ? describePosition(picture) : "");
+    if (changed) this.#redraw();
   }
 
   /** Lets go of a dragged hand, without a last goal. */
@@ -68,14 +75,6 @@ export class Stage {
     clearInterval(this.#drag.timer);
     this.#drag = null;
     this.#redraw();
-  }
-
-  #follow(gain) {
-    const [dx, dy] = subtract(positionOf(this.#picture.links[0]), this.#camera.target);
-    if (this.#drag || Math.hypot(dx, dy) < FOLLOW_SLACK) return false;
-    this.#camera.target[0] += gain * dx;
-    this.#camera.target[1] += gain * dy;
-    return true;
   }
 
   #resize() {
@@ -95,42 +94,39 @@ export class Stage {
   #onDown(event) {
     if (event.button !== 0) return;
     event.target.setPointerCapture(event.pointerId);
-    this.#press = { start: pixelOf(event), last: pixelOf(event), moved: false };
+    this.#gesture.down(event.pointerId, pixelOf(event));
   }
 
   #onMove(event) {
-    const pixel = pixelOf(event);
-    const press = this.#press;
-    if (press) {
-      press.moved ||= length(subtract(pixel, press.start)) > CLICK_SLOP;
-      if (press.moved) this.#camera.orbit(...subtract(pixel, press.last));
-      press.last = pixel;
-    }
-    this.#cursor = press?.moved ? null : pixel;
+    this.#gesture.move(event.pointerId, pixelOf(event));
+    this.#cursor = this.#gesture.steering ? null : pixelOf(event);
     this.#redraw();
   }
 
   #onUp(event) {
-    const place = this.#press && !this.#press.moved && this.#placeUnder(pixelOf(event));
-    this.#press = null;
+    const pixel = pixelOf(event);
+    if (!this.#gesture.up(event.pointerId) || !this.#picture || !this.#canWalk || this.#isOnRobot(pixel)) return;
+    const place = this.#placeUnder(pixel);
     if (place) this.onPlace(place);
+    else showNote({ level: "WARN", text: `Not sent: click on the grid, within ${GRID_RADIUS} m of the robot.` });
   }
 
-  #onLeave() {
-    this.#press = null;
+  #onLeave(event) {
+    this.#gesture.up(event.pointerId);
     this.#cursor = null;
     this.#redraw();
   }
 
-  #placeUnder(pixel) {
-    if (!this.#picture) return null;
-    const links = this.#picture.links.map(positionOf);
-    const onRobot = links.some((link) => {
+  #isOnRobot(pixel) {
+    return this.#picture.links.map(positionOf).some((link) => {
       const beside = this.#camera.pick(pixel, link, this.#camera.frame.forward);
-      return beside && length(subtract(beside, link)) < BODY_RADIUS;
+      return beside && length(subtract(beside, link)) < BODY_RADIUS * this.#figure.scale;
     });
+  }
+
+  #placeUnder(pixel) {
     const point = this.#camera.pick(pixel, [0, 0, 0], [0, 0, 1]);
-    return point && !onRobot ? placeAt(point, links[0]) : null;
+    return point && !this.#isOnRobot(pixel) ? placeAt(point, this.#picture.footprint) : null;
   }
 
   #createHandle(side) {
@@ -141,14 +137,18 @@ export class Stage {
       if (event.button !== 0 || this.#drag) return;
       handle.setPointerCapture(event.pointerId);
       const timer = setInterval(() => this.#sendHand(), HAND_PERIOD);
-      const point = this.#handPoint(side);
-      const grip = subtract(pixelOf(event), this.#camera.project(point));
-      this.#drag = { side, point, grip, unsent: false, timer };
+      const point = toFootprint(this.#picture.footprint, this.#handPoint(side));
+      this.#drag = { side, point, pixel: pixelOf(event), unsent: false, timer };
     };
     handle.onpointermove = (event) => {
       const drag = this.#drag;
       if (drag?.side !== side) return;
-      drag.point = this.#camera.pick(subtract(pixelOf(event), drag.grip), drag.point, this.#camera.frame.forward);
+      const point = this.#handPoint(side);
+      const ring = this.#camera.project(point);
+      if (!ring) return;
+      const pixel = add(ring, subtract(pixelOf(event), drag.pixel));
+      drag.point = toFootprint(this.#picture.footprint, this.#camera.pick(pixel, point, this.#camera.frame.forward));
+      drag.pixel = pixelOf(event);
       drag.unsent = true;
       this.#redraw();
     };
@@ -166,7 +166,7 @@ export class Stage {
   }
 
   #handPoint(side) {
-    if (this.#drag?.side === side) return this.#drag.point;
+    if (this.#drag?.side === side) return fromFootprint(this.#picture.footprint, this.#drag.point);
     return this.#picture.hand_goals[side] ?? this.#picture.palms[side];
   }
 
@@ -183,14 +183,14 @@ export class Stage {
   }
 
   #drawFloor() {
-    const { position, place } = this.#picture;
-    const cursor = position && this.#canPrompt && this.#cursor && this.#placeUnder(this.#cursor);
+    const { has_odometry: located, place } = this.#picture;
+    const cursor = located && this.#canWalk && this.#canPrompt && this.#cursor && this.#placeUnder(this.#cursor);
     this.#drawSegments("grid", grid(...this.#camera.target));
-    this.#drawSegments("origin-x", position ? [[[0, 0, 0], [AXIS_LENGTH, 0, 0]]] : []);
-    this.#drawSegments("origin-y", position ? [[[0, 0, 0], [0, AXIS_LENGTH, 0]]] : []);
+    this.#drawSegments("origin-x", located ? [[[0, 0, 0], [AXIS_LENGTH, 0, 0]]] : []);
+    this.#drawSegments("origin-y", located ? [[[0, 0, 0], [0, AXIS_LENGTH, 0]]] : []);
     this.#drawSegments("cursor", cursor ? placeMark(cursor) : []);
     this.#drawSegments("place", place ? placeMark(place) : []);
-    this.#drawLabel("origin-label", position && [0, 0, 0]);
+    this.#drawLabel("origin-label", located && [0, 0, 0]);
     this.#drawLabel("place-label", place && [place[0], place[1], 0]);
   }
 
@@ -233,8 +233,8 @@ function pixelOf(event) {
   return [event.clientX - left, event.clientY - top];
 }
 
-function describePosition(position) {
-  if (!position) return "No odometry, so the robot is drawn on the spot.";
-  const [x, y, yaw] = position.map((value) => value.toFixed(2));
+function describePosition({ footprint, has_odometry }) {
+  if (!has_odometry) return "No odometry, so the robot is drawn on the spot.";
+  const [x, y, yaw] = footprint.map((value) => value.toFixed(2));
   return `x ${x} m, y ${y} m, heading ${yaw} rad`;
 }

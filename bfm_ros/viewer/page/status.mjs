@@ -1,6 +1,7 @@
 // What the page says about the robot and its task. viewer_node words it all, except its own absence.
 
 import { byId, element, setText } from "./dom.mjs";
+import { showWarning } from "./messages.mjs";
 
 // A new set of buttons ignores clicks for this long, in ms, so that a double click cannot land on the next step.
 const SETTLING_TIME = 600;
@@ -16,7 +17,7 @@ export const LOST_ADVICE = {
   buttons: [],
 };
 
-export const LOST_TASK = { prompt: "unknown", inference: "", predicted: null, achieved: null, warning: "", held: null };
+export const LOST_TASK = { prompts: ["unknown"], inference: "", predicted: null, achieved: null, warning: "", held: null };
 
 let shownButtons = "";
 
@@ -48,17 +49,16 @@ function createButton({ name, label, hint, suggested }, press) {
   return button;
 }
 
-export function showTask({ prompt, inference, predicted, achieved, warning, held }) {
-  setText("bfm-task", prompt);
+export function showTask({ prompts, inference, predicted, achieved, warning, held, holdable }) {
+  if (byId("bfm-task").textContent !== prompts.join("")) {
+    byId("bfm-task").replaceChildren(...prompts.map((prompt) => element("code", { title: prompt }, prompt)));
+  }
   setText("bfm-inference", inference);
   setText("bfm-predicted", predicted?.toFixed(2) ?? "–");
   setText("bfm-achieved", achieved?.toFixed(2) ?? "–");
-  setText("bfm-warning", warning && `Warning: ${warning}`);
+  showWarning(warning);
   setText("bfm-held", held === null ? "unknown" : held || "nothing");
   byId("release").hidden = !held;
-}
-
-export function showNote(note) {
-  setText("bfm-note", note?.text ?? "");
-  byId("bfm-note").dataset.level = note?.level ?? "";
+  byId("hold-task").hidden = !holdable || holdable === held;
+  byId("hold-task").value = holdable ?? "";
 }
