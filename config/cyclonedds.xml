@@ -1,6 +1,6 @@
 <?xml version="1.0"?>
 <!-- Binds Cyclone DDS to the wired interface that leads to the G1, named by the variable G1_INTERFACE.
-     It follows Unitree's guide. It has not been tested, with a robot or without one. -->
+     It follows Unitree's guide. It has run on loopback and on a virtual link, and never with a robot. -->
 <CycloneDDS xmlns="https://cdds.io/config">
   <Domain Id="any">
     <General>

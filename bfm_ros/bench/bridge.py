@@ -14,11 +14,11 @@ _ASLEEP = 0.95  # of each second, while nothing needs this process; spinning wou
 def measure_bridge(arguments: Sequence[str], seconds: int = 30) -> Figures:
     """The rates with only the stand-in G1 beside the bridge, and then while the whole graph walks it."""
     with observe("g1_standin", [*arguments, "task_node:=false", "policy_node:=false", "recorder:=false"]) as observer:
-        _release(observer)
+        release(observer)
         alone = {f"alone_{name}": rate for name, rate in _rates(observer, seconds, _ASLEEP).items()}
 
     with observe("g1_standin", [*arguments, "autostart:=true"]) as observer:
-        _release(observer)
+        release(observer)
         observer.wait_mode(Mode.ACTIVE, Mode.FAULT)
         observer.client.reward("walk")
         observer.commands.clear()
@@ -27,7 +27,8 @@ def measure_bridge(arguments: Sequence[str], seconds: int = 30) -> Figures:
         return {**alone, **rates, **observer.control_figures(), "walked_m": walked, **observer.memory()}
 
 
-def _release(observer: Observer) -> None:
+def release(observer: Observer) -> None:
+    """Waits for the stand-in, and takes it over from Unitree's controller."""
     client = observer.client
     client.wait(lambda: {"unitree_bridge", "g1_standin"} <= observer.nodes.keys(), "no stand-in started")
     observer.insist("g1/release")

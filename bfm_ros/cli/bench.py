@@ -10,6 +10,7 @@ import typer
 from bfm_ros.cli.common import (
     DeviceOption,
     JsonOption,
+    MjcfOption,
     ModelOption,
     RehearseOption,
     as_device,
@@ -39,20 +40,24 @@ def bench(
     bridge: Annotated[
         bool, typer.Option("--bridge", help="Instead, measure the bridge against the stand-in G1.")
     ] = False,
+    odometry: Annotated[
+        int, typer.Option(min=0, help="Instead, measure leg odometry on the stand-in G1: 10 m, then this many places.")
+    ] = 0,
     speed: Annotated[bool, typer.Option("--speed", help="Instead, time each job beside its baseline.")] = False,
     rehearse: RehearseOption = False,
+    mjcf: MjcfOption = None,
     model: ModelOption = None,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Start the simulation, and measure prompt latency, command rate, tick time and memory."""
-    if sum(map(bool, (speed, bridge, soak, starts, joins))) > 1:
-        raise ConfigError("give only one of --speed, --bridge, --soak, --starts and --joins")
+    if sum(map(bool, (speed, bridge, odometry, soak, starts, joins))) > 1:
+        raise ConfigError("give only one of --speed, --bridge, --odometry, --soak, --starts and --joins")
     if sim_time and not starts:
         raise ConfigError("--sim-time goes with --starts")
     if speed:
-        if model or rehearse:
-            raise ConfigError("--speed measures the default model, and takes neither --model nor --rehearse")
+        if model or mjcf or rehearse:
+            raise ConfigError("--speed measures the default model, and takes none of --model, --mjcf and --rehearse")
         require_extra("train", "--speed")
         from bfm_ros.evaluation.speed import measure_speed
 
@@ -65,15 +70,18 @@ def bench(
     confine(os.environ)
     from bfm_ros.bench.bridge import measure_bridge
     from bfm_ros.bench.latency import measure_latency
+    from bfm_ros.bench.odometry import measure_odometry
     from bfm_ros.bench.soak import measure_soak
     from bfm_ros.bench.starts import measure_joins, measure_starts
     from bfm_ros.model.bundle import Bundle
 
     bundle = Bundle(model)
     arguments = [f"model:={bundle.path}", f"device:={as_device(device)}", f"rehearse:={str(rehearse).lower()}"]
-    if bridge:
+    arguments += [f"mjcf:={mjcf}"] if mjcf else []
+    if bridge or odometry:
         isolate(os.environ)
-        figures = measure_bridge([*arguments, f"domain:={os.environ['ROS_DOMAIN_ID']}"])
+        arguments.append(f"domain:={os.environ['ROS_DOMAIN_ID']}")
+        figures = measure_odometry(arguments, odometry) if odometry else measure_bridge(arguments)
     elif starts:
         figures = measure_starts(arguments, starts, sim_time)
     elif joins:

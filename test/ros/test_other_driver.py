@@ -65,7 +65,7 @@ def test_an_operator_arms_it_prompts_it_and_has_it_get_up_and_a_dead_imu_is_a_fa
     graph.call("bfm/start")
     graph.client.reward("walk(vx=0.6)")
     graph.wait(lambda: driver.plant.states.base_pos[0, 0] > 1.5, "a walk")
-    assert driver.height > 0.65
+    assert driver.height > 0.65  # the pelvis dips to 0.70 m in each step
     assert graph.commands[-1].header.stamp.sec > 0
 
     graph.call("bfm/damp")

@@ -57,7 +57,7 @@ def wait_for_speed(log, vx):
         rows = [[float(word) for word in line.split()] for line in log.read_text().splitlines()[skip:-1][-100:]]
         if (
             len(rows) == 100
-            and rows[-1][2] > 0.65
+            and rows[-1][2] > 0.65  # the pelvis dips to 0.70 m in each step
             and abs((rows[-1][1] - rows[0][1]) / (rows[-1][0] - rows[0][0]) - vx) < 0.08
         ):
             return
