@@ -42,7 +42,7 @@ class G1Link:
         self._watchdog = watchdog
         self._timeout = state_timeout
         limits = {sensor: min(limit, max_temperature) for sensor, limit in TEMPERATURE_LIMITS.items()}
-        self._thermostat = Thermostat(JOINTS, limits)
+        self.thermostat = Thermostat(JOINTS, limits)
         self._remote = Remote(require_remote)
         self._heard = -math.inf
         self._defect = ""  # of the latest message
@@ -53,13 +53,6 @@ class G1Link:
         self._echoes_due = 0
         self._rival_heard = -math.inf
         self._encoded: tuple[Array | None, int, bytes] | None = None  # the last command, after its targets and type
-
-    @property
-    def temperatures(self) -> dict[str, Array]:
-        """(joints,) in C for each of a motor's sensors. It is empty until the robot has been heard."""
-        if self.state is None:
-            return {}
-        return dict(zip(TEMPERATURE_LIMITS, self.motors["temperature"].T, strict=True))
 
     @property
     def peak_torques(self) -> Array | None:
@@ -89,7 +82,7 @@ class G1Link:
         if health != self._health:  # it seldom changes, and this runs 500 times a second
             self._health = health
             self._watchdog.set_alarm("motor", self._motor_fault())
-            self._watchdog.set_alarm("heat", self._thermostat.check(self.motors["temperature"]))
+            self._watchdog.set_alarm("heat", self.thermostat.check(self.motors["temperature"]))
         return requests
 
     def check_silence(self, now: float) -> None:

@@ -25,7 +25,7 @@ class MotorLoads:
         self._joints = joints
         self._squares = np.zeros(len(joints))  # (N m)^2
         self._updated = math.inf  # s
-        self._overloaded: int | None = None
+        self._overloaded = np.zeros(len(joints), bool)
 
     @property
     def torques(self) -> Array:
@@ -46,43 +46,50 @@ class MotorLoads:
         self._updated = now
 
     def check(self) -> Fault | None:
-        """A warning about a motor that has been above its continuous torque."""
-        loads = self.loads
-        if loads is None:
+        """Judges every motor, and returns the warning about the first that is overloaded."""
+        if (loads := self.loads) is not None:
+            self._overloaded = (loads > 1) | (self._overloaded & (loads >= _RECOVERED))
+        return self.fault(int(self._overloaded.argmax()))
+
+    def fault(self, joint: int) -> Fault | None:
+        """One motor's, as of the latest `check`."""
+        if not self._overloaded[joint]:
             return None
-        if self._overloaded is None or loads[self._overloaded] < _RECOVERED:
-            self._overloaded = int(loads.argmax()) if loads.max() > 1 else None
-        if self._overloaded is None:
-            return None
-        reason = f"{self._joints[self._overloaded]} is held above its estimated continuous torque, and will heat up"
-        return Fault(
-            Source.MOTOR, Severity.WARN, reason, "choose an easier posture or a lighter load, or keep it short"
-        )
+        reason = f"{self._joints[joint]} is held above its estimated continuous torque, and will heat up"
+        return Fault(Source.MOTOR, Severity.WARN, reason, "choose an easier posture or a lighter load, or be brief")
 
 
 class Thermostat:
     """Grades the motors' temperatures. `limits` gives the limit of each of a motor's sensors, in C."""
 
     def __init__(self, joints: Sequence[str], limits: Mapping[str, float]) -> None:
+        self.temperatures: Array | None = None  # (joints, sensors), C; the latest
+        self.sensors = list(limits)
         self._joints = joints
-        self._sensors = list(limits)
         self._limits = np.array(list(limits.values()))
         self._resting = np.zeros((len(joints), len(limits)), bool)
+        self._urgency = np.zeros(self._resting.shape)  # C by which a sensor is past its warning, and more if it rests
 
     def check(self, temperatures: Array) -> Fault | None:
-        """Takes the temperatures (joints, sensors) in C, and returns the fault of the one that is nearest its limit."""
+        """Takes the temperatures (joints, sensors) in C, and returns the gravest fault."""
+        self.temperatures = temperatures
         margins = self._limits - temperatures
         self._resting = (margins < REST_MARGIN) | (self._resting & (margins < WARN_MARGIN))
-        if margins.min() >= WARN_MARGIN:
+        self._urgency = WARN_MARGIN - margins + WARN_MARGIN * self._resting
+        return self.fault(int(self._urgency.max(1).argmax()))
+
+    def fault(self, joint: int) -> Fault | None:
+        """One motor's, as of the latest `check`."""
+        sensor = self._urgency[joint].argmax()
+        if self.temperatures is None or self._urgency[joint, sensor] <= 0:
             return None
-        worst = np.where(self._resting, margins, np.inf) if self._resting.any() else margins
-        joint, sensor = np.unravel_index(worst.argmin(), worst.shape)
+        temperature = self.temperatures[joint, sensor]
         limit = self._limits[sensor]
-        reading = f"the {self._sensors[sensor]} of {self._joints[joint]} is at {temperatures[joint, sensor]:g} C"
-        if margins.min() < 0:
+        reading = f"the {self.sensors[sensor]} of {self._joints[joint]} is at {temperature:g} C"
+        if temperature > limit:
             return Fault(Source.MOTOR, Severity.DAMP, f"{reading}, over the limit of {limit:g}", "let it cool")
         reason = f"{reading}, near the limit of {limit:g}"
-        if not self._resting.any():
+        if not self._resting[joint, sensor]:
             remedy = f"ease its load; above {limit - REST_MARGIN:g} C the robot will only stand"
             return Fault(Source.MOTOR, Severity.WARN, reason, remedy)
         remedy = f"the robot only stands until that is down to {limit - WARN_MARGIN:g} C; hoist it if it goes on rising"

@@ -15,7 +15,7 @@ from std_msgs.msg import Header, String
 
 from bfm_ros.arrays import Array
 from bfm_ros.control.faults import Fault, Severity, gravest
-from bfm_ros.drivers.motors import MotorLoads
+from bfm_ros.drivers.motors import MotorLoads, Thermostat
 from bfm_ros.drivers.watchdog import CommandWatchdog
 from bfm_ros.ros.base import LATCHED, LATEST, BfmNode, Inbox, fault_values, quaternion, status, vector
 from bfm_ros.ros.estop import EstopListener
@@ -37,6 +37,7 @@ class DriverNode(BfmNode[P]):
         self.joints = list(joints)
         self.watchdog = CommandWatchdog(joints, self.settings.command_timeout)
         self.motor_loads = MotorLoads(joints)  # a subclass sets its `peak_torques`
+        self.thermostat: Thermostat | None = None  # and this, which it feeds, if its motors have thermometers
         self._told = self.watchdog.faults
         self._joint_states = self.create_publisher(JointState, "joint_states", _STATE)
         self._imu = self.create_publisher(Imu, "imu/data", _STATE)
@@ -48,10 +49,6 @@ class DriverNode(BfmNode[P]):
         self.create_timer(_HEARTBEAT, self._heartbeat, clock=self.steady)
         self.create_timer(_MOTORS_PERIOD, self._publish_motors, clock=self.steady)
 
-    def temperatures(self) -> dict[str, Array]:
-        """(joints,) in C for each of a motor's sensors, by its name. A subclass whose robot has any overrides this."""
-        return {}
-
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
         """The status, with every fault, and the highest load and temperature where those are known."""
         level, message, values = self.health()
@@ -60,7 +57,7 @@ class DriverNode(BfmNode[P]):
         )
         if (loads := self.motor_loads.loads) is not None:
             values |= {"highest_load": float(loads.max()), "most_loaded_motor": self.joints[loads.argmax()]}
-        if sensors := self.temperatures():
+        if sensors := self._temperatures():
             hottest = np.max(list(sensors.values()), axis=0)
             values |= {"hottest_motor_c": int(hottest.max()), "hottest_motor": self.joints[hottest.argmax()]}
         return level, message, values
@@ -115,16 +112,24 @@ class DriverNode(BfmNode[P]):
         self.watchdog.set_alarm("load", self.motor_loads.check())
         self._publish_status()
 
+    def _temperatures(self) -> dict[str, Array]:
+        """(joints,) in C for each of a motor's sensors that has been read."""
+        if not self.thermostat or self.thermostat.temperatures is None:
+            return {}
+        return dict(zip(self.thermostat.sensors, self.thermostat.temperatures.T, strict=True))
+
     def _publish_motors(self) -> None:
         if not self._motors.get_subscription_count():
             return
         columns = {"rms_torque_nm": self.motor_loads.torques}
         if (loads := self.motor_loads.loads) is not None:
             columns["load"] = loads
-        columns |= {f"{sensor}_c": values for sensor, values in self.temperatures().items()}
+        columns |= {f"{sensor}_c": values for sensor, values in self._temperatures().items()}
         message = DiagnosticArray(header=Header(stamp=self.get_clock().now().to_msg()))
         for index, joint in enumerate(self.joints):
-            trouble = gravest(fault for fault in self.watchdog.faults if joint in fault.reason.split())
+            trouble = gravest(
+                filter(None, (judge.fault(index) for judge in (self.thermostat, self.motor_loads) if judge))
+            )
             values = {key: column[index].item() for key, column in columns.items()}
             message.status.append(status(joint, _level(trouble), trouble.reason if trouble else "", values))
         self._motors.publish(message)

@@ -6,7 +6,6 @@ from typing import Any
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
 
-from bfm_ros.arrays import Array
 from bfm_ros.control.faults import Fault, Severity, Source
 from bfm_ros.drivers.g1_link import G1Link
 from bfm_ros.drivers.g1_switcher import MotionSwitcher
@@ -34,6 +33,7 @@ class UnitreeBridge(DriverNode[BridgeParameters]):
             raise ConfigError("use_sim_time must be false: a real robot's watchdogs cannot wait for a clock topic")
         self.connect(JOINTS)
         self._link = G1Link(self.watchdog, settings.state_timeout, settings.max_temperature, settings.require_remote)
+        self.thermostat = self._link.thermostat
         self._switcher = MotionSwitcher(self._ask_switcher, settings.require_motion_switcher)
         self._forwarded = 0.0  # s
         self._sent_since_survey = 0
@@ -63,10 +63,6 @@ class UnitreeBridge(DriverNode[BridgeParameters]):
             "dry_run": self.settings.dry_run,
         }
         return level, message, values
-
-    def temperatures(self) -> dict[str, Array]:
-        """Of the casings and the windings."""
-        return self._link.temperatures
 
     def close(self) -> None:
         """Damps the robot."""

@@ -135,10 +135,10 @@ def test_a_hot_motor_ends_the_task_and_keeps_the_robot_up(bridge, sensor, readin
 
 
 def test_temperatures_and_peak_torques_are_unknown_until_the_robot_gives_them(bridge):
-    assert (bridge.link.temperatures, bridge.link.peak_torques) == ({}, None)
+    assert (bridge.link.thermostat.temperatures, bridge.link.peak_torques) == (None, None)
     heat(bridge.state)[3] = 41, 52
     bridge.cycle()
-    assert {sensor: values[3] for sensor, values in bridge.link.temperatures.items()} == {"casing": 41, "winding": 52}
+    assert bridge.link.thermostat.temperatures[3].tolist() == [41, 52]
     assert bridge.link.peak_torques[0] == 139  # this type's hip is the stronger one
 
 

@@ -73,3 +73,10 @@ def test_a_motor_that_heats_warns_then_rests_the_robot_until_it_has_cooled_and_d
         fault = thermostat.check(np.array([[40, 90], [casing, 90]]))
         assert (fault and fault.severity) == severity
         assert not fault or f"the casing of knee is at {casing} C" in fault.reason
+
+
+def test_each_hot_motor_has_its_own_fault_and_one_that_still_rests_outranks_a_hotter_one_that_only_warns():
+    thermostat = Thermostat(JOINTS, {"casing": 85})
+    thermostat.check(np.array([[40], [72]]))
+    assert "knee is at 66" in thermostat.check(np.array([[70], [66]])).reason
+    assert [thermostat.fault(joint).severity for joint in (0, 1)] == [Severity.WARN, Severity.CANCEL]
