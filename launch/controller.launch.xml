@@ -10,6 +10,10 @@
   <arg name="rehearse" default="false" description="Try each reward and goal in MuJoCo before the robot runs it."/>
   <arg name="keep_pose" default="false" description="A rehearsal may not change the pose to gain reward."/>
   <arg name="allow_floor" default="false" description="Permit bfm/get_up, and tasks that go to the floor, run or jump."/>
+  <arg name="max_speed" default="1.0" description="The base's speed, in m/s."/>
+  <arg name="max_turn" default="1.2" description="The base's turn, in rad/s."/>
+  <arg name="max_radius" default="10.0" description="How far the robot may go from where the policy started, in m."/>
+  <arg name="max_joint_speed" default="6.0" description="The speed of each joint of the upper body, in rad/s."/>
   <arg name="adapt" default="false" description="Improve each reward's and goal's task vector by simulated rollouts."/>
   <arg name="task" default="" description="A first prompt. Without one the robot stands."/>
   <arg name="autostart" default="false" description="Arm and start once the state is valid."/>
@@ -32,6 +36,10 @@
     <param name="rehearse" value="$(var rehearse)" type="bool"/>
     <param name="keep_pose" value="$(var keep_pose)" type="bool"/>
     <param name="allow_floor" value="$(var allow_floor)" type="bool"/>
+    <param name="max_speed" value="$(var max_speed)" type="float"/>
+    <param name="max_turn" value="$(var max_turn)" type="float"/>
+    <param name="max_radius" value="$(var max_radius)" type="float"/>
+    <param name="max_joint_speed" value="$(var max_joint_speed)" type="float"/>
     <param name="adapt" value="$(var adapt)" type="bool"/>
     <param name="task" value="$(var task)" type="str"/>
     <param name="tasks_file" value="$(var tasks_file)" type="str"/>
@@ -47,6 +55,7 @@
     <param name="model" value="$(var model)" type="str"/>
     <param name="device" value="$(var device)" type="str"/>
     <param name="allow_floor" value="$(var allow_floor)" type="bool"/>
+    <param name="max_joint_speed" value="$(var max_joint_speed)" type="float"/>
     <param name="dry_run" value="$(var dry_run)" type="bool"/>
     <param name="autostart" value="$(var autostart)" type="bool"/>
     <param name="listen_time" value="$(var listen_time)" type="float"/>

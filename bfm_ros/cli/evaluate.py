@@ -42,7 +42,14 @@ if TYPE_CHECKING:
 
 _MEASURES = "What to measure; by default the core suite"
 _COMPARING = "With --compare"
-_CHECKED = ("prompts", "two_hands", "hand_steps", "hold", "hours")  # these measure what users get, and not zero-shot
+_CHECKED = (
+    "prompts",
+    "two_hands",
+    "hand_steps",
+    "hold",
+    "hours",
+    "mixtures",
+)  # these measure what users get, and not zero-shot
 _INFERRED = ("tasks", "whole_body", "goals", "balanced_goals", "prompts", "two_hands", "hand_steps")
 
 
@@ -73,6 +80,7 @@ def evaluate(
     drift: Annotated[int, _trials("Robots that stand on a slope, with a payload, and with a biased IMU.")] = 0,
     shoves: Annotated[int, _trials("Shoves while standing: of 0.8 m/s, or of --push.")] = 0,
     hours: Annotated[float, _trials("Robot-hours of random prompts, counting falls.")] = 0,
+    mixtures: Annotated[float, _trials("Robot-hours of every kind of prompt at once, under the look-ahead.")] = 0,
     utilities: Annotated[bool, _switch("--utilities", "GDSF and its ablations.")] = False,
     compare: Annotated[bool, _switch("--compare", "All methods, on rewards and goals.")] = False,
     seeds: Annotated[int, typer.Option(min=2, max=100, help="How many seeds.", rich_help_panel=_COMPARING)] = 5,
@@ -105,6 +113,7 @@ def evaluate(
     from bfm_ros import TaskEngine
     from bfm_ros.evaluation import comparison, endurance, floor, hands, navigation, prompting, robustness, scoring
     from bfm_ros.evaluation.goals import score_balanced_goals, score_goals
+    from bfm_ros.evaluation.mixtures import run_mixtures
     from bfm_ros.evaluation.utilities import score_utilities
     from bfm_ros.sim.conditions import Conditions
 
@@ -125,7 +134,7 @@ def evaluate(
         "shoves": (shoves, robustness.score_shoves),
     }
     others = {"tasks": tasks and not compare, "whole_body": whole_body, "hours": hours, "utilities": utilities}
-    others |= {"hold": bool(hold), "compare": compare}
+    others |= {"hold": bool(hold), "compare": compare, "mixtures": mixtures}
     measure = _only_one({name: count for name, (count, _) in counted.items()} | others)
     rehearse = rehearse or keep_pose
     if (rehearse or adapt) and measure not in _INFERRED:
@@ -150,6 +159,8 @@ def evaluate(
             )
         elif hours:
             result = endurance.count_falls(engine, hours, seed, lambda done: progress(done / hours), **options)
+        elif mixtures:
+            result = run_mixtures(engine, mixtures, seed, lambda done: progress(done / mixtures), **options)
         elif hold:
             result = hands.score_hold(engine, hold, seed, **options)
         elif utilities:

@@ -1,5 +1,6 @@
 """The commands that infer and simulate a prompt without ROS: `infer` and `rollout`."""
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -34,6 +35,7 @@ from bfm_ros.cli.conditions import (
     PushOption,
     SlopeOption,
 )
+from bfm_ros.cli.limits import MaxJointSpeedOption, MaxRadiusOption, MaxSpeedOption, MaxTurnOption
 from bfm_ros.cli.prompt import (
     GoalOption,
     HoldOption,
@@ -52,10 +54,11 @@ if TYPE_CHECKING:
     from bfm_ros.prompts.kinds import Prompt
     from bfm_ros.sim.engine import TaskEngine
     from bfm_ros.sim.rollout import Rollout
-    from bfm_ros.tasking.jobs import Job
+    from bfm_ros.tasking.job import Job
 
 SaveOption = Annotated[Path | None, typer.Option(help="Write the task to a .json file, for `send` and `rollout`.")]
 
+_SECONDS = 6.0
 _ALWAYS_SHOWN = ("base.vx", "base.vy", "base.wz", "base.z")
 
 
@@ -126,11 +129,18 @@ def rollout(
     goal_pose: PlaceOption = None,
     motion: MotionOption = None,
     hold: HoldOption = None,
-    seconds: Annotated[float, typer.Option(help="How long to run.")] = 6.0,
+    seconds: Annotated[
+        float | None,
+        typer.Option(help=f"By default {_SECONDS:g}, or until a longer prompt has ended."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     rehearse: RehearseOption = False,
     adapt: AdaptOption = False,
     allow_floor: AllowFloorOption = True,
+    max_speed: MaxSpeedOption = math.inf,
+    max_turn: MaxTurnOption = math.inf,
+    max_radius: MaxRadiusOption = math.inf,
+    max_joint_speed: MaxJointSpeedOption = math.inf,
     video: Annotated[Path | None, typer.Option(help="Write a .gif or an .mp4, captioned with the prompt.")] = None,
     record: RecordOption = None,
     mjcf: MjcfOption = None,
@@ -156,12 +166,15 @@ def rollout(
     check_record_path(record)
     if video:
         render_without_display()
+    from bfm_ros.robot.limits import Limits
     from bfm_ros.sim.conditions import Conditions
     from bfm_ros.sim.loop import ClosedLoop
+    from bfm_ros.sim.rollout import MAX_SECONDS
     from bfm_ros.tasking.session import Session
     from bfm_ros.tasking.status import TaskOutcome, TaskState
 
     conditions = Conditions(push, payload, slope, friction, hardware_type, imu_bias)
+    limits = Limits(max_speed, max_turn, max_radius, max_joint_speed)
     prompts = read_prompts(
         prompt,
         hold=hold,
@@ -175,15 +188,23 @@ def rollout(
     engine = open_engine(
         model, method, solver, device, tasks_file, rehearse=rehearse, adapt=adapt, allow_floor=allow_floor
     )
-    session = Session(engine, ClosedLoop(engine.bundle, [seed], as_device(device), mjcf, delay, conditions))
-    jobs = [job for each in prompts if (job := session.send(each.lasting(seconds + 1)))]
+    session = Session(engine, ClosedLoop(engine.bundle, [seed], as_device(device), mjcf, delay, conditions, limits))
+    least = _SECONDS if seconds is None else seconds
+    jobs = []
+    awaited = []  # those with an end of their own
+    for each in prompts:
+        sent = each.lasting(least + 1)
+        if job := session.send(sent):
+            jobs.append(job)
+            awaited += [job] if seconds is None and each.ends_itself and sent is each else []
     for job in jobs:
         if job.state is TaskState.REFUSED:
             raise PromptError(job.reason)
         if job.state is TaskState.SUPERSEDED:
             raise PromptError(f"the {job.kind} cannot go with the other prompt, because it needs the legs too")
     settle_seconds = max((job.task.settle_seconds for job in session.director.plan.tasks if job.task), default=0.0)
-    session.run(seconds)
+    session.run(least)
+    session.run(MAX_SECONDS, until=lambda: all(job.state.final for job in awaited))
     run = session.rollout()
 
     caption = "; ".join(each.describe() for each in prompts)
@@ -199,7 +220,7 @@ def rollout(
     fell = bool(run.fallen[-1])
     ending = {"distance_m": run.distance, "fell": fell, "fall_time_s": run.fall_time}
     show({**_measure(engine, prompts[-1], run, settle_seconds), **ending, **_verdict(jobs, prompts[-1])}, as_json)
-    if seconds < settle_seconds and not fell:
+    if session.time < settle_seconds and not fell:
         errors.print(f"note: the robot was still on its way; it needs about --seconds {settle_seconds + 1:.0f}")
     failures = [job.reason for job in jobs if job.outcome is TaskOutcome.FAILED]
     if fell or failures:

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,8 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bfm_ros.cli.common import (
+    AllowFloorOption,
     DeviceOption,
     JsonOption,
+    MjcfOption,
     ModelOption,
     TasksFileOption,
     as_device,
@@ -19,6 +22,7 @@ from bfm_ros.cli.common import (
     render_without_display,
     require_picture,
 )
+from bfm_ros.cli.limits import MaxJointSpeedOption, MaxRadiusOption, MaxSpeedOption, MaxTurnOption
 from bfm_ros.cli.live import NamespaceOption, TimeoutOption, stay_on_this_host
 from bfm_ros.cli.replay import RecordOption, check_record_path
 from bfm_ros.errors import ConfigError
@@ -39,6 +43,12 @@ def run(
     video: Annotated[Path | None, typer.Option(help="Write a .gif or an .mp4. Implies --offline.")] = None,
     record: RecordOption = None,
     seed: Annotated[int, typer.Option(min=0, help="Of the offline simulation.")] = 0,
+    allow_floor: AllowFloorOption = True,
+    max_speed: MaxSpeedOption = math.inf,
+    max_turn: MaxTurnOption = math.inf,
+    max_radius: MaxRadiusOption = math.inf,
+    max_joint_speed: MaxJointSpeedOption = math.inf,
+    mjcf: MjcfOption = None,
     model: ModelOption = None,
     device: DeviceOption = "auto",
     tasks_file: TasksFileOption = None,
@@ -47,9 +57,14 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Check every step of a routine, and then play it. Exits 1 if a step is refused or fails."""
+    from bfm_ros.robot.limits import NO_LIMITS, Limits
+
     offline = offline or bool(video or record)
-    if not offline and (model or tasks_file or seed or device != "auto"):
-        raise ConfigError("--model, --tasks-file, --seed and --device need --offline; a running robot has its own")
+    limits = Limits(max_speed, max_turn, max_radius, max_joint_speed)
+    if not offline and (limits != NO_LIMITS or not allow_floor):
+        raise ConfigError("the limits and --no-allow-floor need --offline; a running robot has those of its launch")
+    if not offline and (model or mjcf or tasks_file or seed or device != "auto"):
+        raise ConfigError("--model, --mjcf, --tasks-file, --seed and --device need --offline; a robot has its own")
     if check and (video or record):
         raise ConfigError("--check plays nothing, so there is nothing for --video or --record")
     require_picture(video, "--video", ".gif", ".mp4")
@@ -64,12 +79,12 @@ def run(
         from bfm_ros.tasking.performer import SimulatedPerformer
         from bfm_ros.tasking.session import Session
 
-        engine = open_engine(model, None, "fast", device, tasks_file)
-        session = Session(engine, ClosedLoop(engine.bundle, [seed], device=as_device(device)))
+        engine = open_engine(model, None, "fast", device, tasks_file, allow_floor=allow_floor)
+        session = Session(engine, ClosedLoop(engine.bundle, [seed], as_device(device), mjcf, limits=limits))
         results = _perform(steps, SimulatedPerformer(session), check, as_json)
         if video or record:
             session.run(_LAST_SCENE)
-            _save(engine.bundle, session.rollout(), results, video, record)
+            _save(engine.bundle, session.rollout(), results, video, record, mjcf)
     else:
         stay_on_this_host()
         from bfm_ros.client.client import Client
@@ -116,7 +131,12 @@ def _line(result: "StepResult", count: int) -> str:
 
 
 def _save(
-    bundle: "Bundle", rollout: "Rollout", results: list["StepResult"], video: Path | None, record: Path | None
+    bundle: "Bundle",
+    rollout: "Rollout",
+    results: list["StepResult"],
+    video: Path | None,
+    record: Path | None,
+    mjcf: Path | None,
 ) -> None:
     if record:
         from bfm_ros.recording.simulated import save_rollout
@@ -127,4 +147,6 @@ def _save(
 
         starts = [round(result.began * bundle.manifest.control_rate) for result in results]
         spans = zip(results, starts, [*starts[1:], None], strict=True)
-        write_video(video, bundle, [(result.step.name, rollout.states[start:end]) for result, start, end in spans])
+        write_video(
+            video, bundle, [(result.step.name, rollout.states[start:end]) for result, start, end in spans], mjcf
+        )

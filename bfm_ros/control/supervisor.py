@@ -1,5 +1,6 @@
 """Moves between the modes, and answers each fault as its severity says."""
 
+import math
 from collections.abc import Callable
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from bfm_ros.control.modes import Mode
 from bfm_ros.control.readings import Readings
 from bfm_ros.control.tick import Limiter, Outcome, Tick
 from bfm_ros.errors import ControlError
+from bfm_ros.model.manifest import Manifest
 from bfm_ros.model.networks import Policy
 
 # Getting up first waits for the fall to end. Then it sends the measured pose, because a driver insists on that.
@@ -55,6 +57,7 @@ class Supervisor:
         ramp_time: float,
         notify: Callable[[str], None],
         allow_floor: bool = False,
+        max_joint_speed: float = math.inf,
     ) -> None:
         self.mode = Mode.DAMPING
         self.latched: Fault | None = None  # the cause of the mode `fault`
@@ -64,11 +67,15 @@ class Supervisor:
         self._tasks = tasks
         self._notify = notify
         self._allow_floor = allow_floor
+        self._max_joint_speed = max_joint_speed  # rad/s
         self._period = 1 / policy.bundle.manifest.control_rate  # s
         self._ramp_time = ramp_time
         self._default_pose = policy.bundle.robot.column("default")
         self._guards = Guards(policy.bundle, knows_height=False)
         self._alarms: dict[str, Fault] = {}
+        if reason := why_not_on_feet(policy.bundle.manifest, allow_floor):
+            remedy = "clear the floor around the robot, and launch with allow_floor:=true"
+            self._alarms["floor"] = Fault(Source.MODEL, Severity.BLOCK, reason, remedy)
 
         self._ticks_in_mode = 0
         self._ticks_at_rest = 0
@@ -269,7 +276,7 @@ class Supervisor:
 
     def _take_over(self, pose: Array, rising: bool = False) -> None:
         """Forgets the past, and goes on from `pose` (joints,)."""
-        self._tick = Tick(self._policy, pose[None], rising)
+        self._tick = Tick(self._policy, pose[None], rising, max_joint_speed=self._max_joint_speed)
         self._targets = self._tick.targets[0]
         self._ramp_start = self._targets
         self._ramp_limiter = Limiter(self._policy.bundle.robot, pose)
@@ -297,6 +304,13 @@ class Supervisor:
         if self.mode is not mode:
             detail = f" ({self.latched.reason}); call bfm/reset first" if self.latched else ""
             _refuse(action, f"the mode must be {mode}, and is {self.mode}{detail}")
+
+
+def why_not_on_feet(manifest: Manifest, allow_floor: bool) -> str:
+    """Why a model may not run without `allow_floor`, or an empty string."""
+    if allow_floor or manifest.abilities.keep_to_feet:
+        return ""
+    return f"the model '{manifest.name}' may go to the floor for any task, and allow_floor is false"
 
 
 def _refuse(action: str, reason: str) -> None:

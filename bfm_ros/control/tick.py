@@ -1,5 +1,6 @@
 """The control tick. The node and every simulated rollout run this one, and pass it numbers only."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -59,11 +60,22 @@ class Tick:
     """Runs the policy for a batch of robots whose latest targets were `start` (robots, joints).
 
     The memory is clean, which stands for a robot at rest on its feet, unless `memory` (robots, memory_size) is given.
-    With `rising` the robots get up, and `start` must be their measured joint angles.
+    With `rising` the robots get up, and `start` must be their measured joint angles. Otherwise the upper body's
+    targets move at no more than `max_joint_speed` rad/s.
     """
 
-    def __init__(self, policy: Policy, start: Array, rising: bool = False, memory: Array | None = None) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        start: Array,
+        rising: bool = False,
+        memory: Array | None = None,
+        max_joint_speed: float = math.inf,
+    ) -> None:
         self._policy = policy
+        self._slow_step = np.full(start.shape[1], math.inf)  # rad
+        self._slow_step[policy.bundle.kinematics.upper_body] = max_joint_speed / policy.bundle.manifest.control_rate
+        self._is_slowed = math.isfinite(max_joint_speed)
         self._manifest = policy.bundle.manifest
         self._limiter = Limiter(policy.bundle.robot, start)
         self.memory: Array = np.zeros((len(start), self._manifest.memory_size), np.float32)
@@ -83,6 +95,9 @@ class Tick:
         if not (np.isfinite(targets).all() and np.isfinite(memory).all()):
             raise ControlError("the policy's output is not finite")
         self.memory = memory
+        if self._is_slowed:
+            step = np.where(self.rising[:, None], math.inf, self._slow_step)  # getting up needs the arms' speed
+            targets = targets.clip(self.targets - step, self.targets + step)
         return self._limiter(targets)
 
     @property

@@ -26,9 +26,10 @@ from bfm_ros.model.networks import Policy, TaskGraph
 from bfm_ros.ros.announcer import STATUS_TOPIC, Announcer
 from bfm_ros.ros.base import LATCHED, LATEST, SHARED_SENSOR, BfmNode, RateMeter, endpoint_name
 from bfm_ros.ros.estop import EstopListener
+from bfm_ros.ros.odometry import LegOdometryPublisher
 from bfm_ros.ros.parameters import PolicyParameters
 from bfm_ros.ros.sensors import driver_fault, listen_to_sensors
-from bfm_ros.tasking.lease import HEARTBEAT, Lease, Offer, Snapshot
+from bfm_ros.tasking.lease import HEARTBEAT, Lease, Offer, Snapshot, snapshot_ticks
 
 _CLOCK_TIMEOUT = 1.0  # s for which simulated time may stand still before it blocks arming
 _TOO_SLOW = 0.9  # of the period; messages need the rest
@@ -63,7 +64,13 @@ class PolicyNode(BfmNode[PolicyParameters]):
             bundle, settings.state_timeout, settings.imu_frame, self._policy.needs_odometry, self._state_publishers
         )
         self._supervisor = Supervisor(
-            self._policy, self._readings, self._lease, settings.ramp_time, self._on_event, settings.allow_floor
+            self._policy,
+            self._readings,
+            self._lease,
+            settings.ramp_time,
+            self._on_event,
+            settings.allow_floor,
+            settings.max_joint_speed,
         )
         quick = self._check_speed(self._policy.seconds(stand), period)
 
@@ -75,7 +82,7 @@ class PolicyNode(BfmNode[PolicyParameters]):
         self._realtime = quick and self.raise_priority(settings.realtime_priority)  # a slow one would hog its core
         self._autostart = Autostart(self._supervisor, self._readings, settings.autostart)
         self._buttons = Buttons()
-        self._snapshot_ticks = manifest.gdsf.replan_ticks if manifest.gdsf else max(1, round(HEARTBEAT / period))
+        self._snapshot_ticks = snapshot_ticks(manifest)
         self._active_ticks = 0
         self._tick_times: deque[float] = deque(maxlen=_WINDOW)  # s
         self._rate = RateMeter()
@@ -100,7 +107,7 @@ class PolicyNode(BfmNode[PolicyParameters]):
             "provider": self._policy.provider,
             "rate_hz": self._rate.read(),
             "realtime": self._realtime,
-            "tick_p99_ms": float(np.percentile(self._tick_times or [0], 99)) * 1000,
+            "tick_p99_ms": float(np.percentile(self._tick_times or [np.nan], 99)) * 1000,
             "state_age_ms": float(self._readings.age(self.now())) * 1000,
             "last_event": self._last_event,
         }
@@ -121,6 +128,8 @@ class PolicyNode(BfmNode[PolicyParameters]):
         self._commands = self.create_publisher(JointState, topic, LATEST)
         self._snapshots = self.create_publisher(String, "bfm/_snapshot", LATEST)
         self._announcer = Announcer(self, bundle, self._supervisor, self._lease)
+        fallback = self.settings.leg_odometry and not self._policy.needs_odometry
+        self._odometry = LegOdometryPublisher(self, bundle.kinematics, fallback)
 
         listen_to_sensors(self, self._readings, self._policy.needs_odometry)
         self.create_subscription(DiagnosticStatus, "driver/status", self._on_driver_status, SHARED_SENSOR)
@@ -144,6 +153,7 @@ class PolicyNode(BfmNode[PolicyParameters]):
         if self._autostart.pending:
             self._check_surroundings()
         self._autostart.step(now)
+        memory = self._supervisor.tick.memory
         start = time.perf_counter()
         targets = self._supervisor.step(now)
         took = time.perf_counter() - start
@@ -152,8 +162,15 @@ class PolicyNode(BfmNode[PolicyParameters]):
         self._announcer.tell()
         if self._supervisor.mode is Mode.ACTIVE:
             self._tick_times.append(took)
+        if self._readings.age(now) <= self.settings.state_timeout:
+            self._tell_state(memory, now)
+
+    def _tell_state(self, memory: Array, now: float) -> None:
+        """`memory` is the policy's from before this tick."""
+        state = self._odometry.update(self._readings.state, now, on_floor=self._supervisor.mode.balancing)
+        if self._supervisor.mode is Mode.ACTIVE:
             if self._active_ticks % self._snapshot_ticks == 0:
-                snapshot = Snapshot.take(self._readings.state, self._supervisor.tick.memory)
+                snapshot = Snapshot.take(state, memory, self._active_ticks)
                 self._snapshots.publish(String(data=snapshot.model_dump_json()))
             self._active_ticks += 1
 

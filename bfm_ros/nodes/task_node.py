@@ -1,4 +1,4 @@
-"""task_node: prompts in, tasks out. A prompt is resolved as it arrives, and inferred on a worker thread."""
+"""task_node: prompts in, tasks out. A prompt is resolved as it arrives, and inferred and vetted on other threads."""
 
 import importlib.util
 import time
@@ -22,8 +22,9 @@ from bfm_ros.ros.parameters import TaskParameters
 from bfm_ros.ros.robot_view import RobotView
 from bfm_ros.ros.stamped import StampedSubscription, Stamps, to_steady
 from bfm_ros.sim.engine import TaskEngine
+from bfm_ros.tasking import throttle
 from bfm_ros.tasking.director import Director, Envelope
-from bfm_ros.tasking.jobs import Job
+from bfm_ros.tasking.job import Job
 from bfm_ros.tasking.lease import HEARTBEAT, HOST, LEASE, Offer, Report, Snapshot
 from bfm_ros.tasking.status import TaskState
 
@@ -47,13 +48,15 @@ class TaskNode(BfmNode[TaskParameters]):
             adapt_seconds=settings.adapt_seconds,
         )
         self._view = RobotView(self, self._engine.bundle)
-        self._worker = ThreadPoolExecutor(1)
+        self._workers = (ThreadPoolExecutor(1), ThreadPoolExecutor(1))
+        self._throttle = throttle.Throttle()
         self._director: Director = Director(
             self._engine,
             self._view.look,
             self._announce,
             self._send,
-            executor=self._worker,
+            limits=settings.limits,
+            executors=self._workers,
             wake=self.create_guard_condition(lambda: self._director.poll()).trigger,
             queue_timeout=settings.queue_timeout,
         )
@@ -69,7 +72,14 @@ class TaskNode(BfmNode[TaskParameters]):
         self.create_subscription(String, "bfm/_snapshot", self._on_snapshot, LATEST)
         self._codecs = codecs(settings)
         self._prompts = [
-            StampedSubscription(self, codec.message_type, codec.topic, codec.qos, partial(self._on_prompt, codec))
+            StampedSubscription(
+                self,
+                codec.message_type,
+                codec.topic,
+                codec.qos,
+                partial(self._on_prompt, codec),
+                raw=bool(codec.unpack),
+            )
             for codec in self._codecs
         ]
         self._trajectories = None
@@ -86,19 +96,26 @@ class TaskNode(BfmNode[TaskParameters]):
             self._submit_first_task()
 
     def diagnose(self) -> tuple[bytes, str, dict[str, Any]]:
-        """Warns if policy_node is silent, or if someone publishes prompts in a way that cannot be heard."""
+        """Warns if policy_node is silent, if the look-ahead is behind, or if someone's prompts cannot be heard."""
         self._inspect_graph()
-        values = {"provider": self._engine.provider, "task": self._director.summary()["prompt"] or "stand"}
+        look_ahead = self._director.look_ahead
+        values = {
+            "provider": self._engine.provider,
+            "task": self._director.summary()["prompt"] or "stand",
+            "look_ahead_cpu_s": look_ahead.cpu_seconds,
+            "prompts_throttled": self._throttle.refused,
+        }
         if time.monotonic() - self._last_report > LEASE:
             return DiagnosticStatus.WARN, "; ".join(["policy_node does not answer", *self._mismatches]), values
-        if self._mismatches:
-            return DiagnosticStatus.WARN, "; ".join(self._mismatches), values
+        if problems := [*self._mismatches, *filter(None, [look_ahead.trouble])]:
+            return DiagnosticStatus.WARN, "; ".join(problems), values
         return DiagnosticStatus.OK, "ready", values
 
     def close(self) -> None:
         """Gives every open prompt its final status, and has the robot stand."""
         self._director.shut_down("task_node was shut down")
-        self._worker.shutdown()
+        for worker in self._workers:
+            worker.shutdown()
 
     def _submit_first_task(self) -> None:
         try:
@@ -111,9 +128,14 @@ class TaskNode(BfmNode[TaskParameters]):
     def _on_prompt(self, codec: Codec, message: Any, stamps: Stamps | None) -> None:
         tag = codec.tag(message)
         try:
-            prompt = codec.decode(message)
+            prompt = codec.decode(codec.unpack(message) if codec.unpack else message)
         except PromptError as error:
             self._director.refuse(codec.describe(message), codec.kind, tag, str(error))
+            return
+        if not (prompt.streamed or prompt.only_ends or self._throttle.admits(time.monotonic())):
+            self._director.refuse(prompt.describe(), prompt.keyword, tag, throttle.REFUSAL)
+            report = f"{throttle.REFUSAL}; {self._throttle.refused} have been refused for that so far"
+            self.get_logger().warning(report, throttle_duration_sec=1)
             return
         publishers = self._velocity_publishers if codec.topic == VELOCITY else ()
         self._director.submit(prompt, Envelope(tag, to_steady(stamps.sent) if stamps else None, publishers=publishers))
@@ -138,14 +160,14 @@ class TaskNode(BfmNode[TaskParameters]):
     def _on_snapshot(self, message: String) -> None:
         bundle = self._engine.bundle
         try:
-            state, memory = Snapshot.model_validate_json(message.data).inputs()
+            state, memory, tick = Snapshot.model_validate_json(message.data).inputs()
         except pydantic.ValidationError:
             self.get_logger().warning("ignored a malformed message on bfm/_snapshot", throttle_duration_sec=5)
             return
         model = bundle.kinematics.model
         if (state.qpos.size, state.qvel.size, memory.size) == (model.nq, model.nv, bundle.manifest.memory_size):
             self._view.on_snapshot(state)  # another model's is left out; policy_node refuses our tasks, and says so
-            self._director.on_snapshot(state, memory)
+            self._director.on_snapshot(state, memory, tick)
 
     def _step(self) -> None:
         self._view.poll()
@@ -169,7 +191,7 @@ class TaskNode(BfmNode[TaskParameters]):
         level = getattr(DiagnosticStatus, job.level.value)
         self._statuses.publish(status("bfm/task", level, job.message, job.values(time.monotonic())))
         news = (job.state, bool(job.warning))
-        if self._logged.pop(job.id, None) != news:
+        if self._logged.pop(job.id, None) != news and job.reason != throttle.REFUSAL:
             line = f"task {job.id} {job.state.value}: {job.prompt[:120]!r} {job.message[:300]}"
             self.get_logger().info(line.rstrip())
         if not job.state.final:

@@ -78,7 +78,9 @@ class Reference(ABC):
     parts: Part
     warning = ""  # why the robot cannot do all of it
     urgent = False  # whether an update is worth a step of its own, ahead of the next
-    final_hold: dict[str, float] | None = None  # joint angles in rad that become the hold if it ends now
+    needs_odometry = False  # whether its goal is fixed in the room
+    is_renewed = False  # whether it lasts only for as long as its stream's messages keep coming
+    final_hold: dict[int, float] | None = None  # angles in rad, by joint, that become the hold if it ends now
 
     @abstractmethod
     def step(self, setpoint: Setpoint, moment: Moment, scene: Scene) -> End | None:
@@ -87,9 +89,17 @@ class Reference(ABC):
     def on_planned(self, shortfall: float) -> None:  # noqa: B027
         """Hears by how many m the step's palms are out of reach. After the first step it may raise `PromptError`."""
 
-    def update(self, newer: object) -> None:
+    def update(self, newer: "Reference") -> None:
         """Takes over the target of a later message of the same stream. Only kinds that are streamed have this."""
         raise NotImplementedError
+
+    def is_same(self, other: "Reference") -> bool:
+        """Whether another message of its stream asks for just the same."""
+        return False
+
+    def is_far_from(self, other: "Reference") -> bool:
+        """Whether the step from another message of its stream is so large that it must be vetted as a new prompt is."""
+        return False
 
     def judge(self, states: States, scene: Scene) -> tuple[float | None, str]:
         """The score (0 to 1) of the robot's states over the last second, if they tell, and what falls short."""

@@ -63,6 +63,9 @@ class Scene:
     place: Place | None = None  # in odom
     aliases: Mapping[str, Frame] = field(default_factory=dict)  # the odometry's own names for its two frames
     lookup: Lookup | None = None  # finds any other frame, from TF
+    home: Place | None = None  # in odom: where the policy started
+    settling: bool = False  # whether the policy says that it is still on its way to another behaviour
+    getting_up: bool = False  # whether that way is still below a crouch, so that the robot cannot step yet
 
     def locate(self, name: str) -> tuple[Frame, Transform]:
         """The `Frame` that the frame of this name is fixed to, and where in it."""

@@ -1,6 +1,7 @@
 """The prompt topics, and how each one's message becomes a prompt."""
 
 import math
+import struct
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from geometry_msgs.msg import Pose, PoseStamped, Twist, TwistStamped
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float32MultiArray, String
 from trajectory_msgs.msg import JointTrajectory
@@ -15,8 +17,10 @@ from trajectory_msgs.msg import JointTrajectory
 from bfm_ros.errors import PromptError
 from bfm_ros.prompts import kinds
 from bfm_ros.prompts.kinds import Prompt, parse_prompt, split_tag
+from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH
 from bfm_ros.prompts.kinds.driving import STREAM_TIMEOUT
 from bfm_ros.prompts.kinds.hand import HandPrompt
+from bfm_ros.prompts.motion_file import check_waypoint_count
 from bfm_ros.prompts.syntax import MAX_LENGTH
 from bfm_ros.robot.place import Place
 from bfm_ros.ros.parameters import TaskParameters
@@ -38,6 +42,7 @@ _LARGE = QoSProfile(depth=10)
 # Every message of a stream is read: if some were dropped while the node was busy, it would seem to have paused.
 _STREAM = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)
 _QUATERNION_TOLERANCE = 0.1  # by which its length may differ from 1
+_CDR_STAMP_END = 12  # bytes of a serialised message up to its header's frame_id
 
 
 class Codec(NamedTuple):
@@ -48,6 +53,7 @@ class Codec(NamedTuple):
     qos: QoSProfile
     kind: str  # the keyword of its prompts, or "" for any
     decode: Callable[[Any], Prompt]
+    unpack: Callable[[bytes], Any] | None = None  # deserialises a message that may be too large for that
 
     def tag(self, message: Any) -> str:
         """The sender's tag, which only text of any kind can carry."""
@@ -69,7 +75,7 @@ def codecs(settings: TaskParameters) -> list[Codec]:
         Codec(HOLD, String, _SMALL, "hold", lambda text: parse_prompt(f"hold: {text.data}")),
         Codec(GOAL, JointState, _SMALL, "goal", lambda goal: kinds.GoalPrompt(tuple(goal.name), tuple(goal.position))),
         Codec(LABELS, Float32MultiArray, _LARGE, "labels", lambda labels: kinds.LabelsPrompt(np.asarray(labels.data))),
-        Codec(MOTION, JointTrajectory, _LARGE, "motion", read_motion),
+        Codec(MOTION, JointTrajectory, _LARGE, "motion", _read_motion, _unpack_motion),
         Codec(VELOCITY, TwistStamped if settings.stamped_cmd_vel else Twist, _STREAM, "velocity", _read_velocity),
         Codec(settings.goal_pose_topic, PoseStamped, _LARGE, "place", _read_place),
         Codec(LEFT_HAND, PoseStamped, _STREAM, "left_hand", partial(_read_hand, kinds.LeftHandPrompt)),
@@ -78,10 +84,37 @@ def codecs(settings: TaskParameters) -> list[Codec]:
     return [codec for codec in table if codec.topic]
 
 
-def read_motion(message: JointTrajectory) -> kinds.MotionPrompt:
+def _read_motion(message: JointTrajectory) -> kinds.MotionPrompt:
     """Its stamp, and any velocities, are ignored."""
+    check_waypoint_count(len(message.points))
     times = [point.time_from_start.sec + point.time_from_start.nanosec / 1e9 for point in message.points]
     return kinds.MotionPrompt(message.joint_names, times, [point.positions for point in message.points])
+
+
+def _unpack_motion(data: bytes) -> JointTrajectory:
+    """Its size is checked first, because deserialising a huge one would hold up the running task's lease."""
+    if len(data) > MAX_DATA_LENGTH:
+        raise PromptError(f"the motion has {len(data):,} bytes, and the limit is {MAX_DATA_LENGTH:,}")
+    check_waypoint_count(_count_points(data))
+    return deserialize_message(data, JointTrajectory)
+
+
+def _count_points(trajectory: bytes) -> int:
+    """In CDR, a string or a list begins with its length, which is aligned to 4 bytes. The points follow the names."""
+    length = struct.Struct("<I" if trajectory[1] & 1 else ">I")
+
+    def after_string(offset: int) -> int:
+        return offset + length.size + -(-length.unpack_from(trajectory, offset)[0] // 4) * 4
+
+    try:
+        offset = after_string(_CDR_STAMP_END)
+        (names,) = length.unpack_from(trajectory, offset)
+        offset += length.size
+        for _ in range(names):
+            offset = after_string(offset)
+        return length.unpack_from(trajectory, offset)[0]
+    except struct.error:
+        raise PromptError("the message is no JointTrajectory") from None
 
 
 def place_of_pose(pose: Pose) -> Place:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from bfm_ros.model.providers import Device
+from bfm_ros.robot.limits import Limits
 from bfm_ros.robot.spec import Record
 
 Button = Annotated[int, Field(ge=-1)]  # an index into sensor_msgs/Joy's buttons, or -1 for none
@@ -22,6 +23,7 @@ class NetworkParameters(Parameters):
     """Of the nodes that run the model's graphs."""
 
     allow_floor: bool = False
+    max_joint_speed: PositiveFloat = 6.0  # rad/s
     device: Annotated[Device, BeforeValidator(lambda value: str(value).strip().lower())] = "auto"
 
 
@@ -39,6 +41,14 @@ class TaskParameters(NetworkParameters):
     queue_timeout: PositiveFloat = 10.0  # s
     stamped_cmd_vel: bool = False
     goal_pose_topic: str = "goal_pose"
+    max_speed: PositiveFloat = 1.0  # m/s
+    max_turn: PositiveFloat = 1.2  # rad/s
+    max_radius: PositiveFloat = 10.0  # m
+
+    @property
+    def limits(self) -> Limits:
+        """The operator's."""
+        return Limits(self.max_speed, self.max_turn, self.max_radius, self.max_joint_speed)
 
 
 class PolicyParameters(NetworkParameters):

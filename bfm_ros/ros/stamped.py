@@ -44,7 +44,7 @@ def to_steady(moment: float) -> float:
 
 
 class StampedSubscription:
-    """Calls `callback` with each message, and with its stamps if they are known."""
+    """Calls `callback` with each message, serialised if it is `raw`, and with its stamps if they are known."""
 
     def __init__(
         self,
@@ -53,18 +53,21 @@ class StampedSubscription:
         topic: str,
         qos: QoSProfile,
         callback: Callable[[Any, Stamps | None], None],
+        raw: bool = False,
     ) -> None:
         self._node = node
         self._knows_arrival = "cyclonedds" not in rclpy.get_rmw_implementation_identifier()
         self._callback = callback
         self._depth = qos.depth
-        self._subscription = node.create_subscription(kind, topic, self._with_info if _PASSES_INFO else self._bare, qos)
+        self._subscription = node.create_subscription(
+            kind, topic, self._with_info if _PASSES_INFO else self._bare, qos, raw=raw
+        )
 
     def drain(self) -> None:
         """Handles the messages that have come, without waiting for the executor."""
         subscription = self._subscription
         for _ in range(self._depth):
-            if not (taken := subscription.handle.take_message(subscription.msg_type, False)):
+            if not (taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)):
                 break
             self._with_info(*taken)
 

@@ -17,6 +17,7 @@ from bfm_ros.inference.pursuit import Pursuit
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.networks import Policy, TaskGraph
 from bfm_ros.model.providers import Device
+from bfm_ros.robot.limits import NO_LIMITS, Limits
 from bfm_ros.robot.state import States
 from bfm_ros.sim.conditions import NOMINAL, PUSH_TIME, Conditions
 from bfm_ros.sim.plant import Plant
@@ -34,6 +35,7 @@ class ClosedLoop:
     """One robot for each seed, under the policy. Commands reach the servos after `delay` seconds.
 
     The guards only keep a record, which lasts until the next start. The policy goes on with the task that it is given.
+    Of the `limits`, only `max_joint_speed` is the tick's to keep.
     """
 
     states: States  # after the latest step
@@ -51,10 +53,12 @@ class ClosedLoop:
         mjcf: str | Path | None = None,
         delay: float = 0.0,
         conditions: Conditions = NOMINAL,
+        limits: Limits = NO_LIMITS,
     ) -> None:
         if not 0 <= delay <= MAX_DELAY:
             raise ConfigError(f"the delay must be 0 to {MAX_DELAY:g} s, and is {delay:g} s")
         self.bundle = bundle
+        self.limits = limits
         self.plant = Plant(bundle, len(seeds), mjcf, conditions=conditions)
         self._conditions = conditions
         self._robot = bundle.robot
@@ -77,6 +81,11 @@ class ClosedLoop:
     def rising(self) -> Array:
         """For each robot, whether it is still getting up."""
         return self.tick.rising
+
+    @property
+    def sensed(self) -> States:
+        """`states` as the robots' sensors give them."""
+        return self._conditions.sensed(self.states, self._seeds)
 
     def start(self, states: States, memory: Array | None = None, rising: bool = False) -> None:
         """Starts again from `states`, with clean memory unless one is given. One row serves every robot."""
@@ -129,7 +138,7 @@ class ClosedLoop:
         """One control period under contexts (robots, context size), an outcome, or one robot's pursuit of a utility."""
         if self._conditions.push and self._ticks == round(PUSH_TIME / self._period):
             self.plant.push(self._conditions.pushes(self._seeds))
-        sensed = self._conditions.sensed(self.states, self._seeds)
+        sensed = self.sensed
         rising = self.rising
         if rising.any() and isinstance(task, np.ndarray):
             task = np.where(rising[:, None], self.stand_context, task)
@@ -150,7 +159,7 @@ class ClosedLoop:
 
     def _take_over(self, states: States, rising: bool = False, memory: Array | None = None) -> None:
         self.states = states
-        self.tick = Tick(self._policy, states.joint_pos, rising, memory)
+        self.tick = Tick(self._policy, states.joint_pos, rising, memory, self.limits.max_joint_speed)
         self.power = np.zeros(len(states))
         self.fallen = np.zeros(len(states), bool)
         self.cancelled = np.zeros(len(states), bool)

@@ -1,4 +1,8 @@
-"""Prompts in, offers and statuses out: all of task_node but ROS. `bfm rollout` runs the same one."""
+"""Prompts in, offers and statuses out: all of task_node but ROS. `bfm rollout` runs the same one.
+
+A prompt becomes a job. The job's task is inferred, the look-ahead vets it beside all else that would run, and the
+ledger puts it on offer. From then on it is stepped, scored and watched until it ends.
+"""
 
 import logging
 import math
@@ -9,28 +13,32 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from bfm_ros.arrays import Array
 from bfm_ros.errors import BfmError, PromptError
-from bfm_ros.inference.task import Start, Task
+from bfm_ros.inference.task import Task
 from bfm_ros.prompts.kinds import KINDS, CancelPrompt, CheckPrompt, HoldPrompt, Prompt
 from bfm_ros.prompts.kinds.base import Context
-from bfm_ros.prompts.reference import Part
 from bfm_ros.prompts.scene import Scene
+from bfm_ros.robot.limits import NO_LIMITS, Limits
 from bfm_ros.robot.state import States
 from bfm_ros.sim.engine import TaskEngine
-from bfm_ros.tasking.jobs import SCORE_WINDOW, HoldJob, Job, ReferenceJob, job_for
+from bfm_ros.tasking.job import Job
+from bfm_ros.tasking.jobs import HoldJob, job_for
 from bfm_ros.tasking.lease import Offer, Report
 from bfm_ros.tasking.ledger import QUEUE_TIMEOUT, Ledger
+from bfm_ros.tasking.look_ahead import LookAhead
+from bfm_ros.tasking.observer import Observer
 from bfm_ros.tasking.plan import Plan
+from bfm_ros.tasking.reference_job import ReferenceJob
+from bfm_ros.tasking.scoring import ScoreWindow
 from bfm_ros.tasking.status import TaskOutcome, TaskState, describe_error
 from bfm_ros.tasking.streams import Streams
 from bfm_ros.tasking.worker import Inline, Work, Worker
 
-MAX_CHECKS = 64  # that may wait for inference
-_MAX_ABANDONED = 3  # inferences in a row; the next is finished, so that a steady flow of prompts still moves the robot
+MAX_CHECKS = 64  # that may wait for an answer
+_MAX_ABANDONED = 3  # jobs in a row; the next is finished, so that a steady flow of prompts still moves the robot
 _URGENT_REST = 0.02  # s between the steps that a stream's messages cause, so that a fast one builds no backlog
+_FENCE_SLACK = 0.3  # m by which a robot past `max_radius` may move outward, as it stops or turns to come back
 
 _log = logging.getLogger(__name__)
 
@@ -46,23 +54,34 @@ class Envelope:
 
 
 class Director:
-    """Use it from one thread. `observe` gives the robot as it is now, and `clock` is steady, in s.
+    """Use it from one thread.
 
-    Inference runs on `executor`, which calls `wake` when `poll` has something to do. By default `poll` does it.
+    Args:
+        engine: infers the tasks.
+        sense: gives the robot as it is now.
+        announce: is called with each job whose status has changed.
+        send: is called with each offer.
+        limits: the operator's.
+        executors: one for inference and one for the look-ahead, of one thread each. By default `poll` does their work.
+        wake: is called from those threads when `poll` has something to do.
+        queue_timeout: s for which a prompt waits for the robot to become active.
+        clock: steady, in s.
     """
 
     def __init__(
         self,
         engine: TaskEngine,
-        observe: Callable[[], Scene],
+        sense: Callable[[], Scene],
         announce: Callable[[Job], None],
         send: Callable[[Offer], None],
         *,
-        executor: Executor | None = None,
+        limits: Limits = NO_LIMITS,
+        executors: tuple[Executor, Executor] | None = None,
         wake: Callable[[], None] = lambda: None,
         queue_timeout: float = QUEUE_TIMEOUT,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        inferring, looking = executors or (Inline(), Inline())
         self.ledger = Ledger(
             engine.bundle.model_id,
             announce,
@@ -71,23 +90,25 @@ class Director:
             queue_timeout=queue_timeout,
             clock=clock,
         )
-        self.inference = Worker(self._prepare_inference, self._take_inference, executor or Inline(), wake)
+        self.look_ahead = LookAhead(engine, limits, looking, wake, clock)
+        self.inference = Worker(self._prepare_inference, self._take_inference, inferring, wake)
+        self._vetting = Worker(self._prepare_vetting, self._take_vetting, looking, wake)
         self._engine = engine
-        self._observe = observe
+        self._limits = limits
         self._clock = clock
+        self._observer = Observer(engine.bundle, sense)
         self._streams = Streams()
-        self._memory: Array | None = None  # the policy's (1, memory_size), while the robot is active
+        self._scores = ScoreWindow(engine)
         self._abandoned = 0  # jobs in a row that were superseded while they were being worked on
+        self._spared: Job | None = None  # from being superseded by newer jobs that are pending too
+        self._fence = limits.max_radius  # m from the start, past which travel ends even if the look-ahead is behind
         self._last_step: float | None = None  # s on the robot's clock
         self._last_urgent_step = -math.inf  # s
-        self._window: list[States] = []  # the robot's states since the last scores
-        self._window_seconds = 0.0
-        self._was_settling = False
 
     @property
     def plan(self) -> Plan:
         """Of the jobs that are on offer."""
-        return Plan(self._engine, self.ledger.installed)
+        return Plan(self._engine, self.ledger.installed, self._limits)
 
     def submit(self, prompt: Prompt, envelope: Envelope | None = None) -> Job | None:
         """Takes any prompt. A cancel, and a message that only continues a stream, get no job of their own."""
@@ -109,27 +130,40 @@ class Director:
         return job
 
     def poll(self, repeat: bool = False) -> None:
-        """Installs what has been inferred, and offers what has changed, or with `repeat` all."""
+        """Takes what the workers have done, and offers what has changed, or with `repeat` all."""
         self.inference.poll()
+        for job in self.ledger.jobs:
+            if job.awaits_vetting and not (
+                self._vetting.has(job) or self._streams.must_wait(job.sender, self._clock())
+            ):
+                self._vetting.waiting.append(job)
+        self._vetting.poll()
+        self._watch()
         self.ledger.offer(*self.plan.commands, repeat)
 
     def on_report(self, report: Report, began: float) -> None:
         """`began` is when the report's epoch did, on the director's clock."""
-        if not report.active:
-            self._memory = None
+        self._observer.on_report(report)
         self.ledger.on_report(report, began)
         self.poll()
 
-    def on_snapshot(self, state: States, memory: Array) -> None:
-        """Takes the robot as the policy sees it, and the policy's memory (1, memory_size)."""
-        self._memory = memory
+    def on_snapshot(self, state: States, memory: Array, tick: int) -> None:
+        """Takes the robot as the policy saw it. The arguments are those of `Observer.on_snapshot`."""
+        if fault := self._observer.on_snapshot(state, memory, tick):
+            self._end([job for job in self.ledger.jobs if job.needs_odometry], fault)
+        if self._observer.distance > self._fence:
+            travelling = [job for job in self.plan.jobs if job.permits.travel]
+            self._end(travelling, f"the robot has gone past max_radius ({self._limits.max_radius:g} m)")
+            self._fence = math.inf
+        self._fence = min(self._fence, max(self._limits.max_radius, self._observer.distance) + _FENCE_SLACK)
+
         for job in self.plan.jobs:
             try:
                 job.replan(state, memory)
             except Exception as error:
-                self._fail(job, error)
-        if self.ledger.installed and (seen := self._observe().state):
-            self._window.append(seen)
+                self._end([job], _reason(error))
+        if self.ledger.installed and (seen := self._observer.scene.state):
+            self._scores.add(seen)
         self.poll()
 
     def step(self, now: float) -> None:
@@ -137,9 +171,12 @@ class Director:
         seconds = 0.0 if self._last_step is None else max(0.0, now - self._last_step)
         self._last_step = now
         if self.ledger.installed:
-            scene = self._observe()
+            scene = self._observer.scene
             self._advance(scene, seconds)
-            self._score(scene, seconds)
+            scored = self._scores.step(self.plan, scene, seconds)
+            for job in self.plan.jobs:
+                job.unwatched = self.look_ahead.is_behind
+                self.ledger.restate(job, always=job in scored)
             self.poll()
 
     def shut_down(self, reason: str) -> None:
@@ -150,21 +187,16 @@ class Director:
 
     def summary(self) -> dict[str, str]:
         """The values of `bfm/task_summary`."""
-        plan = self.plan
-        running = [job for job in plan.tasks if job.state is TaskState.RUNNING]
         inferring = [job for job in self.ledger.jobs if job.state is TaskState.INFERRING]
-        values = {
+        return {
             "instance": self.ledger.instance,
             "ids": " ".join(str(job.id) for job in self.ledger.jobs),
-            "id": str(running[-1].id) if running else "",
-            "prompt": running[-1].prompt if running else "",
-            "held": plan.hold.prompt.removeprefix(f"{HoldPrompt.keyword}: ") if plan.hold else "",
             "inferring": inferring[-1].prompt if inferring else "",
-            **dict.fromkeys(("place", "goal", "left_hand", "right_hand"), ""),
+            "look_ahead": self.look_ahead.trouble,
+            **self.plan.summary(),
         }
-        for job in plan.tasks:
-            values |= job.target()
-        return values
+
+    # From a prompt to a job.
 
     def _cancel(self, tag: str) -> None:
         before = self.plan
@@ -177,12 +209,12 @@ class Director:
     def _hear_stream(self, prompt: Prompt, envelope: Envelope) -> Job | None:
         """A run of messages is one task. Once a stop has ended it, the rest of the run is ignored."""
         sent = self._clock() if envelope.sent is None else envelope.sent
-        key = (prompt.keyword, envelope.tag)
-        stream = self._streams.of(key, sent)
+        sender = (prompt.keyword, envelope.tag)
+        stream = self._streams.of(sender, sent)
         shared = len(envelope.publishers) > 1
         continues = stream.hear(sent, prompt.idle, shared)
-        job = next((job for job in self.plan.references if (job.kind, job.tag) == key), None)
-        if job is None:
+        job = next((job for job in self.ledger.jobs if job.sender == sender), None)
+        if not isinstance(job, ReferenceJob):
             if prompt.idle or (continues and self.ledger.precedes_stop(stream.began)):
                 return None
             return self._admit(prompt, replace(envelope, sent=stream.began) if continues else envelope)
@@ -190,16 +222,14 @@ class Director:
             return None
 
         try:
-            scene = self._observe()
-            job.reference.update(prompt.resolve(Context(self._engine, scene, self.plan.rest)))
+            scene = self._observer.scene
+            job.hear(prompt, prompt.resolve(Context(self._engine, scene, self.plan.rest, self._limits)))
         except Exception as error:
-            self.refuse(prompt.describe(), *key, _reason(error))
+            self.refuse(prompt.describe(), *sender, _reason(error))
             return None
         if shared and stream.alternates:
             names = " and ".join(envelope.publishers)
             job.reference.warning = f"{names} all publish it, and one's zeros undo another's speed; use a multiplexer"
-        job.prompt = prompt.describe()
-        job.silence = 0.0
         if job.reference.urgent and self._clock() - self._last_urgent_step >= _URGENT_REST:
             self._advance(scene, 0.0)
             self._last_urgent_step = self._clock()
@@ -211,6 +241,7 @@ class Director:
         except Exception as error:
             return self.refuse(prompt.describe(), prompt.keyword, envelope.tag, _reason(error))
         if not self.ledger.open(job, envelope.sent).state.final:
+            self._supersede_pending(job, spare_one=True)
             self._infer(job)
         return job
 
@@ -223,128 +254,159 @@ class Director:
             "never_expires": envelope.never_expires,
         }
         if isinstance(prompt, CheckPrompt) and prompt.inner:
-            if len(self.inference.waiting) >= MAX_CHECKS:
+            if len(self.inference.waiting) + len(self._vetting.waiting) >= MAX_CHECKS:
                 raise PromptError(f"{MAX_CHECKS} prompts are waiting to be checked, which is the limit")
             status["dry_run"] = True
             prompt = prompt.inner
+        context = Context(self._engine, self._observer.scene, self.plan.rest, self._limits)
         if isinstance(prompt, HoldPrompt):
-            context = Context(self._engine, self._observe(), self._engine.bundle.robot.column("default"))
-            return HoldJob(**status, wanted=prompt.wanted(context))
-        return job_for(prompt.resolve(Context(self._engine, self._observe(), self.plan.rest)), self._engine, status)
-
-    def _infer(self, job: Job) -> None:
-        if not job.is_slow(self._held_pose()):
-            self._take_inference(job, Inline().submit(self._prepare_inference(job), None))
-        elif job not in self.inference.waiting:
-            self._supersede_pending(job, spare_one=True)
-            self.inference.waiting.append(job)
-
-    def _prepare_inference(self, job: Job) -> Work[Task | None]:
-        return partial(job.infer, self._engine, self._present(), self._held_pose())
-
-    def _take_inference(self, job: Job, result: Future[Task | None]) -> None:
-        try:
-            if (task := result.result()) is not job.task:
-                job.task = task
-                job.running = 0.0
-            if job not in self.ledger.installed:
-                self._abandoned = 0
-                self._start(job)
-        except Exception as error:
-            self._fail(job, error)
-
-    def _start(self, job: Job) -> None:
-        """Puts a job on offer once its first step has worked, or answers a check."""
-        before = self.plan
-        start = self._present()
-        if start:
-            job.replan(start.state, start.memory[None])
-        else:
-            memory = np.zeros((1, self._engine.bundle.manifest.memory_size), np.float32)
-            job.replan(self._engine.bundle.kinematics.standing(before.rest), memory)
-        (Plan(self._engine, [job]) if job.dry_run else before.with_job(job)).steer(self._observe())
-        if job.dry_run:
-            self.ledger.finish(job, TaskOutcome.SUCCEEDED, "; ".join(filter(None, ("it is accepted", job.caveat))))
-            return
-        self._supersede_pending(job)
-        if job.command is not None:
-            self.ledger.install(job)
-        else:  # an empty hold
-            if before.hold:
-                self.ledger.finish(before.hold, TaskOutcome.CANCELLED, f"released by prompt {job.id}")
-            self.ledger.finish(job, TaskOutcome.SUCCEEDED, "the upper body is free")
-        self._follow_up(before)
-
-    def _fail(self, job: Job, error: Exception) -> None:
-        if job in self.ledger.installed:
-            self.ledger.finish(job, TaskOutcome.FAILED, _reason(error))
-        else:
-            self.ledger.refuse(job, _reason(error))
-
-    def _advance(self, scene: Scene, seconds: float) -> None:
-        before = self.plan
-        ended = before.step(scene, seconds)
-        for job, end in ended.items():
-            self.ledger.finish(job, TaskOutcome.SUCCEEDED if end.success else TaskOutcome.FAILED, end.reason)
-        self._keep_final_poses(job for job in before.references if job.outcome is TaskOutcome.SUCCEEDED)
-
-    def _score(self, scene: Scene, seconds: float) -> None:
-        """Announces each running job once in every `SCORE_WINDOW`, and at once when it gains or loses a warning."""
-        self._window_seconds += seconds
-        self._was_settling |= bool(self.ledger.report and self.ledger.report.settling)
-        due = self._window_seconds > SCORE_WINDOW - seconds / 2
-        plan = self.plan
-        for job in plan.jobs:
-            scored = due and job.state is TaskState.RUNNING
-            if scored:
-                job.score(self._engine, self._window, scene, self._was_settling)
-            if job is plan.hold and any(other.task and other.parts & Part.UPPER_BODY for other in plan.tasks):
-                job.complaint = ""  # another job may have taken an arm from it
-            self.ledger.restate(job, always=scored and job.achieved_score is not None)
-        if due:
-            self._window = []
-            self._window_seconds = 0.0
-            self._was_settling = False
-
-    def _follow_up(self, before: Plan) -> None:
-        """After jobs have ended or started: a new hold changes the rest pose of every reward and goal."""
-        if self.plan.hold is not before.hold:
-            self.inference.restart()
-            for job in self.plan.tasks:
-                self._infer(job)
-        self._keep_final_poses(job for job in before.references if job.state.final)
+            unheld = replace(context, rest=self._engine.bundle.robot.column("default"))
+            return HoldJob(**status, wanted=prompt.wanted(unheld))
+        return job_for(prompt.resolve(context), self._engine, status)
 
     def _supersede_pending(self, newer: Job, spare_one: bool = False) -> None:
         """Supersedes the older rivals that are not on offer yet, so a flood costs bounded memory."""
         for job in list(self.ledger.jobs):
             if job.revision or job.dry_run or newer.dry_run or job.id >= newer.id or not job.parts & newer.parts:
                 continue
-            if job is self.inference.current:
-                if spare_one and self._abandoned >= _MAX_ABANDONED:
-                    continue
-                self._abandoned += 1
-            self.ledger.supersede(job, newer)
+            in_hand = job in (self.inference.current, self._vetting.current)
+            if in_hand and self._abandoned >= _MAX_ABANDONED:
+                self._spared = job
+            if not (spare_one and job is self._spared):
+                self._abandoned += in_hand
+                self.ledger.supersede(job, newer)
+
+    # From a job to an offer.
+
+    def _infer(self, job: Job) -> None:
+        if not job.is_slow(self.plan.held_pose):
+            self._take_inference(job, Inline().submit(self._prepare_inference(job), None))
+        elif job not in self.inference.waiting:
+            self.inference.waiting.append(job)
+
+    def _prepare_inference(self, job: Job) -> Work[Task | None]:
+        return partial(job.infer, self._engine, self._observer.start, self.plan.held_pose)
+
+    def _take_inference(self, job: Job, result: Future[Task | None]) -> None:
+        try:
+            job.take(result.result())
+        except Exception as error:
+            self._end([job], _reason(error))
+            return
+        if job in self.ledger.installed:
+            return
+        if job.needs_vetting:
+            job.awaits_vetting = True
+        else:
+            self._start(job)
+
+    def _prepare_vetting(self, job: Job) -> Work[str]:
+        """A check is asked of a prompt alone, as a routine asks of steps that will run at another time."""
+        job.awaits_vetting = False
+        plan = Plan(self._engine, [], self._limits) if job.dry_run else self.plan
+        plan = plan.fork().with_job(job.candidate(self._engine))
+        return self.look_ahead.vet(plan, self._observer.present, self._observer.scene.place)
+
+    def _take_vetting(self, job: Job, result: Future[str]) -> None:
+        error = result.exception()
+        objection = _reason(error) if error else result.result()
+        if objection:
+            self._streams.on_unsafe(job.sender, self._clock())
+        job.on_vetted(objection)
+        if job in self.ledger.installed:
+            return
+        if objection:
+            self._end([job], objection)
+        else:
+            self._start(job)
+
+    def _start(self, job: Job) -> None:
+        """Puts a job on offer once its first step has worked, or answers a check."""
+        before = self.plan
+        plan = Plan(self._engine, [job], self._limits) if job.dry_run else before.with_job(job)
+        present = self._observer.present or self.look_ahead.at_rest(plan, None, None)
+        try:
+            job.replan(present.state, present.memory)
+            plan.steer(self._observer.scene)
+        except Exception as error:
+            self._end([job], _reason(error))
+            return
+        if job.dry_run:
+            self.ledger.finish(job, TaskOutcome.SUCCEEDED, "; ".join(filter(None, ("it is accepted", job.caveat))))
+            return
+        self._abandoned = 0
+        self._supersede_pending(job)
+        if job.releases_hold:
+            if before.hold:
+                self.ledger.finish(before.hold, TaskOutcome.CANCELLED, f"released by prompt {job.id}")
+            self.ledger.finish(job, TaskOutcome.SUCCEEDED, "the upper body is free")
+        else:
+            job.touch()
+            self.ledger.install(job)
+        self._follow_up(before)
+
+    # While it runs.
+
+    def _advance(self, scene: Scene, seconds: float) -> None:
+        before = self.plan
+        for job, end in before.step(scene, seconds).items():
+            self.ledger.finish(job, TaskOutcome.SUCCEEDED if end.success else TaskOutcome.FAILED, end.reason)
+        self._keep_final_poses(job for job in before.references if job.outcome is TaskOutcome.SUCCEEDED)
+
+    def _watch(self) -> None:
+        """Takes back the latest change that can have caused what the look-ahead has found."""
+        plan = self.plan
+        try:
+            look = self.look_ahead.poll(plan, self._observer.present)
+        except Exception as error:
+            self._end(plan.jobs, f"the look-ahead failed: {_reason(error)}")
+            return
+        if not look or [job.id for job in look.jobs] != [job.id for job in plan.jobs]:
+            return
+        if not look.hazard:
+            for job, copy in zip(plan.jobs, look.jobs, strict=True):
+                job.on_cleared(copy)
+            return
+        suspects = [job for job in plan.jobs if job.parts & look.hazard.parts] or plan.jobs
+        job = max(suspects, key=lambda job: job.changed)
+        self._streams.on_unsafe(job.sender, self._clock())
+        if not job.go_back(look.hazard.foretold):
+            self._end([job], f"taken back, because {look.hazard.foretold}")
+
+    def _end(self, jobs: Iterable[Job], reason: str) -> None:
+        """Fails those that are on offer, and refuses the others."""
+        hold = self.plan.hold
+        for job in jobs:
+            if job in self.ledger.installed:
+                self.ledger.finish(job, TaskOutcome.FAILED, reason)
+            else:
+                self.ledger.refuse(job, reason)
+        self._take_up_hold(hold)
+        self._advance(self._observer.scene, 0.0)  # the references that are left must not keep the task that they shared
+
+    def _follow_up(self, before: Plan) -> None:
+        self._take_up_hold(before.hold)
+        self._keep_final_poses(job for job in before.references if job.state.final)
+
+    def _take_up_hold(self, former: Job | None) -> None:
+        """Another hold than the `former` changes the rest pose of every reward and goal."""
+        if self.plan.hold is not former:
+            self.inference.restart()
+            for job in list(self.ledger.jobs):
+                if job.takes_rest_pose and job.task:
+                    self._infer(job)
 
     def _keep_final_poses(self, ended: Iterable[ReferenceJob]) -> None:
         """A motion that was sent with `hold` leaves its joints where it ended. That takes no slow inference."""
         for job in ended:
             if job.reference.final_hold:
-                angles = dict(zip(self._engine.bundle.robot.joint_names, self.plan.rest, strict=True))
-                task = self._engine.steer(np.array([*(angles | job.reference.final_hold).values()]))
-                hold = HoldJob(f"{HoldPrompt.keyword}: the end of prompt {job.id}", HoldPrompt.keyword, task=task)
-                self._start(self.ledger.open(hold))
-
-    def _held_pose(self) -> Array | None:
-        held = self.plan.held
-        return held.pose if held else None
-
-    def _present(self) -> Start | None:
-        """Where a rehearsal starts, if the robot is active and is being heard."""
-        state = self._observe().state
-        return None if state is None or self._memory is None else Start(state, self._memory[0])
+                pose = self.plan.rest.copy()
+                pose[list(job.reference.final_hold)] = list(job.reference.final_hold.values())
+                name = f"{HoldPrompt.keyword}: the end of prompt {job.id}"
+                self._start(self.ledger.open(HoldJob(name, HoldPrompt.keyword, task=self._engine.steer(pose))))
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: BaseException) -> str:
     if not isinstance(error, BfmError):
         _log.error("a prompt raised an error", exc_info=error)
     return describe_error(error)

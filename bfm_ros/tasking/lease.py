@@ -15,6 +15,7 @@ import numpy as np
 from bfm_ros.arrays import Array
 from bfm_ros.control.tick import Outcome
 from bfm_ros.errors import PromptError
+from bfm_ros.model.manifest import Manifest
 from bfm_ros.robot.spec import Record
 from bfm_ros.robot.state import States
 
@@ -59,21 +60,27 @@ class Report(Record):
     refusal: str  # why that offer was refused, if it was
 
 
+def snapshot_ticks(manifest: Manifest) -> int:
+    """Control ticks between two snapshots. GDSF chooses anew on each."""
+    return manifest.gdsf.replan_ticks if manifest.gdsf else max(1, round(HEARTBEAT * manifest.control_rate))
+
+
 class Snapshot(Record):
-    """The robot and the policy's memory after a tick, from which task_node plans."""
+    """What one tick was given, from which task_node plans. The base's position and velocity are the legs' estimate."""
 
     qpos: list[float]
     qvel: list[float]
     memory: list[float]
+    tick: int
 
     @classmethod
-    def take(cls, state: States, memory: Array) -> "Snapshot":
+    def take(cls, state: States, memory: Array, tick: int) -> "Snapshot":
         """Of one robot's state, and its memory (1, memory_size)."""
-        return cls(qpos=state.qpos[0].tolist(), qvel=state.qvel[0].tolist(), memory=memory[0].tolist())
+        return cls(qpos=state.qpos[0].tolist(), qvel=state.qvel[0].tolist(), memory=memory[0].tolist(), tick=tick)
 
-    def inputs(self) -> tuple[States, Array]:
-        """The state and the memory (1, memory_size) again."""
-        return States(np.array([self.qpos]), np.array([self.qvel])), np.array([self.memory], np.float32)
+    def inputs(self) -> tuple[States, Array, int]:
+        """The state, the memory (1, memory_size) and the tick again."""
+        return States(np.array([self.qpos]), np.array([self.qvel])), np.array([self.memory], np.float32), self.tick
 
 
 class Lease:

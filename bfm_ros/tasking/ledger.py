@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable
 
 from bfm_ros.prompts.reference import Part
-from bfm_ros.tasking.jobs import Job
+from bfm_ros.tasking.job import Job
 from bfm_ros.tasking.lease import STARTED, Offer, Pursue, Report
 from bfm_ros.tasking.status import TaskOutcome, TaskState
 

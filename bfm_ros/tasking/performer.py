@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bfm_ros.prompts.kinds import CancelPrompt, Prompt
 from bfm_ros.sim.rollout import MAX_SECONDS
-from bfm_ros.tasking.jobs import Job
+from bfm_ros.tasking.job import Job
 from bfm_ros.tasking.session import Session
 
 _MOMENT = 0.1  # s

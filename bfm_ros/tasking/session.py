@@ -6,40 +6,51 @@ from dataclasses import replace
 
 import numpy as np
 
+from bfm_ros.control.supervisor import why_not_on_feet
 from bfm_ros.errors import ConfigError
 from bfm_ros.prompts.kinds import Prompt, parse_prompt, split_tag
 from bfm_ros.prompts.reference import PERIOD
 from bfm_ros.prompts.scene import Scene
-from bfm_ros.robot.place import place_of
+from bfm_ros.robot.odometry import LegOdometry
+from bfm_ros.robot.place import Place, place_of
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
 from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import MAX_SECONDS, Rollout
 from bfm_ros.tasking.director import Director, Envelope
-from bfm_ros.tasking.jobs import Job
-from bfm_ros.tasking.lease import HEARTBEAT, Lease, Offer
+from bfm_ros.tasking.job import Job
+from bfm_ros.tasking.lease import Lease, Offer, snapshot_ticks
 
 _INSTANT = 1e-9  # s
 
 
 class Session:
-    """`loop` has one robot. No simulated time passes during inference, and the odometry is exact."""
+    """`loop` has one robot, whose limits apply. No simulated time passes during inference or a look ahead.
+
+    Raises `ConfigError` for a model that cannot keep to its feet, unless the engine has `allow_floor`.
+    """
 
     def __init__(self, engine: TaskEngine, loop: ClosedLoop) -> None:
         manifest = engine.bundle.manifest
+        if reason := why_not_on_feet(manifest, engine.allow_floor):
+            raise ConfigError(reason)
+        self.odometry: Callable[[Place], Place | None] = lambda place: place  # what it gives for the true place
         self.loop = loop
         self.statuses: list[tuple[float, Job]] = []  # each announcement's time in s, with the job as it was
         self._bundle = engine.bundle
         self._rate = manifest.control_rate  # Hz
-        self._snapshot_ticks = manifest.gdsf.replan_ticks if manifest.gdsf else max(1, round(HEARTBEAT * self._rate))
+        self._snapshot_ticks = snapshot_ticks(manifest)
+        self._legs = LegOdometry(engine.bundle.kinematics)
         self._steps: list[tuple[States, float, bool]] = []  # the state, the power and whether it has fallen
         self._next_step = 0.0  # s
         self._epoch_began = 0.0  # s
         self._events = 0  # prompts and stops, which orders those of one moment
         outcome_count = len(manifest.gdsf.outcomes) if manifest.gdsf else 0
         self._lease = Lease(engine.bundle.model_id, loop.stand_context[0], outcome_count, engine.allow_floor)
-        self.director = Director(engine, self._observe, self._announce, self._offer, clock=self._clock)
+        self.director = Director(
+            engine, self._observe, self._announce, self._offer, limits=loop.limits, clock=self._clock
+        )
         self._report()
 
     @property
@@ -88,8 +99,9 @@ class Session:
 
     def _tick(self) -> None:
         loop = self.loop
+        sensed = self._legs.update(loop.sensed, self.time)
         if len(self._steps) % self._snapshot_ticks == 0:
-            self.director.on_snapshot(loop.states, loop.tick.memory)
+            self.director.on_snapshot(sensed, loop.tick.memory, len(self._steps))
         if self.time >= self._next_step - _INSTANT:
             self._next_step += PERIOD
             self.director.step(self.time)
@@ -118,7 +130,7 @@ class Session:
         return self.time + self._events * _INSTANT
 
     def _observe(self) -> Scene:
-        return Scene(self.loop.states, place_of(self._bundle.robot, self.loop.states))
+        return Scene(self.loop.states, self.odometry(place_of(self._bundle.robot, self.loop.states)))
 
     def _announce(self, job: Job) -> None:
         self.statuses.append((self.time, copy.copy(job)))

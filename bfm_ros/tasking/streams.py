@@ -8,6 +8,7 @@ PAUSE = 0.5  # s without a message that end a run, or two of its intervals if th
 SLOWEST_INTERVAL = 1.25  # s; `ros2 topic pub` sends once a second
 _CONTEST_TIME = 3.0  # s within which two restarts show that an idle source and a moving one take turns
 _FORGET_TIME = 10.0  # s
+_RETRY = 0.6  # s between two looks ahead at a stream that keeps being unsafe
 _MAX_STREAMS = 1000  # before those that have paused are forgotten
 
 
@@ -17,6 +18,7 @@ class Stream:
     def __init__(self) -> None:
         self.began = -math.inf  # the present run
         self.last = -math.inf  # of a message that was not idle
+        self.unsafe = deque([-math.inf] * 2, maxlen=2)  # when the look-ahead last found it so
         self._interval = 0.0
         self._idle = False
         self._restarts = deque([-math.inf] * 2, maxlen=2)  # when it last went from idle to moving
@@ -57,6 +59,18 @@ class Streams:
             recent = sorted(self._streams.items(), key=lambda item: item[1].last)[-_MAX_STREAMS // 2 :]
             self._streams = {known: stream for known, stream in recent if now - stream.last < _FORGET_TIME}
         return self._streams.setdefault(key, Stream())
+
+    def on_unsafe(self, key: Hashable, now: float) -> None:
+        """Notes that the look-ahead has found that stream unsafe, if there is one."""
+        if key in self._streams:
+            self._streams[key].unsafe.append(now)
+
+    def must_wait(self, key: Hashable, now: float) -> bool:
+        """Whether its latest message must wait to be vetted, so that a stream that stays unsafe costs few looks."""
+        if key not in self._streams:
+            return False
+        earlier, latest = self._streams[key].unsafe
+        return now - latest < _RETRY and 0 < latest - earlier < 3 * _RETRY
 
     def forget(self, key: Hashable) -> None:
         """Its sender has ended it, so its next message begins a run."""

@@ -15,7 +15,7 @@ from bfm_ros.prompts.kinds.motion import Motion
 from bfm_ros.prompts.reference import PERIOD
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.tasking.director import Director, Envelope
-from bfm_ros.tasking.jobs import ReferenceJob
+from bfm_ros.tasking.reference_job import ReferenceJob
 from bfm_ros.tasking.status import TaskOutcome, TaskState
 
 GOAL_TOLERANCE = 0.15  # rad, for a joint whose goal gives none
@@ -157,7 +157,7 @@ class Execution:
             late = job.outcome is TaskOutcome.FAILED and self._motion.elapsed > self._motion.duration
             code = Code.GOAL_TOLERANCE_VIOLATED if late else Code.INVALID_GOAL
             raise TrajectoryError(code, f"{(job.outcome or job.state).value}: {job.reason}")
-        if job.state is TaskState.QUEUED:
+        if job.state in (TaskState.INFERRING, TaskState.QUEUED):
             return False
         if actual is None:
             raise self._abort(Code.INVALID_GOAL, "joint states have stopped")

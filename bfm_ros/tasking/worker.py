@@ -6,7 +6,7 @@ from concurrent.futures import Executor, Future
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 if TYPE_CHECKING:
-    from bfm_ros.tasking.jobs import Job
+    from bfm_ros.tasking.job import Job
 
 T = TypeVar("T")
 Work = Callable[[threading.Event], T]  # it gives up once the event is set
@@ -46,6 +46,10 @@ class Worker(Generic[T]):
         self._wake = wake
         self._cancelled = threading.Event()
         self._future: Future[T] = Future()
+
+    def has(self, job: "Job") -> bool:
+        """Whether the job is waiting, or is being worked on."""
+        return job is self.current or job in self.waiting
 
     def restart(self) -> None:
         """Throws away the work in hand, whose premises have changed, and does it again."""

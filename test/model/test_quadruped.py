@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from bfm_ros.tasking.session import Session
 
 from bfm_ros import Conditions, ConfigError, PromptError, States, TaskEngine, rollout
 from bfm_ros.prompts.kinds import parse_prompt
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.spec import RobotSpec
 from bfm_ros.sim.loop import ClosedLoop
+from bfm_ros.tasking.session import Session
 
 MJCF = Path(__file__).with_name("quadruped.xml")
 LEGS = ("fl", "fr", "rl", "rr")

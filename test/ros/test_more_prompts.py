@@ -57,6 +57,8 @@ def test_it_waves_and_then_stands(sim):
     assert np.count_nonzero(np.diff(swings)) == 3
     sim.wait_standing()
     assert "not degrees" in sim.client.motion(["left_elbow_joint"], [1], [[90]])["message"]
+    huge = sim.client.motion(["left_elbow_joint"], range(30_001), [[1.0]] * 30_001)
+    assert (huge["prompt"], "30,001 waypoints" in huge["message"]) == ("bfm/motion", True)
 
 
 def test_the_joystick_stops_arms_and_starts(sim):

@@ -10,6 +10,7 @@ from bfm_ros.prompts.kinds import parse_prompt
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.tasking.director import MAX_CHECKS, Director
+from bfm_ros.tasking.worker import Inline
 
 SHOULDER = "right_shoulder_pitch_joint"
 
@@ -171,7 +172,7 @@ class ManualWorker:
 @pytest.fixture
 def queue(engine):
     worker = ManualWorker()
-    director = Director(engine, Scene, lambda _: None, lambda _: None, executor=worker)
+    director = Director(engine, Scene, lambda _: None, lambda _: None, executors=(worker, Inline()))
     return director, director.inference, worker
 
 

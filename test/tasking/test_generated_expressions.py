@@ -46,7 +46,7 @@ def test_no_expression_breaks_the_tick_and_a_refused_one_leaves_the_task_alone(b
     rig.activate()
     director = Director(
         TaskEngine(bundle.resampled(2000, seed=0), device="cpu", check=False),  # so that nothing screens the tasks
-        observe=Scene,
+        sense=Scene,
         announce=lambda job: None,
         send=lambda offer: rig.lease.on_offer(offer, rig.now),
         clock=lambda: rig.now,
@@ -55,7 +55,7 @@ def test_no_expression_breaks_the_tick_and_a_refused_one_leaves_the_task_alone(b
     def run(ticks):
         for _ in range(ticks):
             director.on_report(rig.lease.report(active=True), began=0.0)
-            director.on_snapshot(rig.readings.state, rig.supervisor.tick.memory)
+            director.on_snapshot(rig.readings.state, rig.supervisor.tick.memory, tick=0)
             director.poll(repeat=True)
             targets = rig.run(1)[0]
             assert rig.mode == "active"

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from bfm_ros.tasking.jobs import HoldJob, Job
+from bfm_ros.tasking.job import Job
+from bfm_ros.tasking.jobs import HoldJob
 from bfm_ros.tasking.lease import Lease
 from bfm_ros.tasking.ledger import Ledger
 from bfm_ros.tasking.status import Level, TaskOutcome

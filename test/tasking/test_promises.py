@@ -11,7 +11,7 @@ from bfm_ros.control.estop import EmergencyStop
 from bfm_ros.control.faults import Fault, Severity, Source
 from bfm_ros.drivers.watchdog import CommandWatchdog
 from bfm_ros.errors import ControlError
-from bfm_ros.tasking.jobs import Job
+from bfm_ros.tasking.job import Job
 from bfm_ros.tasking.ledger import Ledger
 from bfm_ros.tasking.status import TaskOutcome
 

@@ -50,6 +50,8 @@ def parse_prompt(text: str, folder: Path | None = None) -> Prompt:
     With a `folder`, a body may be the name of a file there, as in `motion: wave.yaml`, and then needs no keyword. Nodes
     give none, so a message can never make them read a file.
     """
+    if "\0" in text:  # ROS cuts a string there, so the robot would run only its first part
+        raise PromptError("the prompt has a NUL character in it")
     return _parse(text, folder, KINDS)
 
 

@@ -17,6 +17,7 @@ from bfm_ros.prompts.scene import Scene
 from bfm_ros.prompts.syntax import MAX_LENGTH
 from bfm_ros.prompts.utility import Utility
 from bfm_ros.prompts.velocity import Velocity
+from bfm_ros.robot.limits import NO_LIMITS, Limits
 
 MAX_DATA_LENGTH = 32_000_000  # characters in a prompt that carries an array; the longest motion fits
 
@@ -60,6 +61,7 @@ class Context:
     model: Model
     scene: Scene
     rest: Array  # (joints,) in rad: the pose of whatever a prompt leaves free, which a hold changes
+    limits: Limits = NO_LIMITS
 
 
 class Prompt(ABC):
@@ -104,6 +106,11 @@ class Prompt(ABC):
     @property
     def idle(self) -> bool:
         """Whether it asks for nothing, as an untouched joystick does. Such a prompt never starts a task."""
+        return False
+
+    @property
+    def only_ends(self) -> bool:
+        """Whether all that it can do is to end tasks. Such a prompt is taken even in a flood."""
         return False
 
     def describe(self) -> str:

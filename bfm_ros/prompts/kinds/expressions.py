@@ -42,6 +42,11 @@ class RewardPrompt(ExpressionPrompt):
         ambiguous = ":" in self.expression or self.expression.lstrip().startswith("[")
         return super().text if ambiguous else self.expression
 
+    @property
+    def only_ends(self) -> bool:
+        """A bare `stand` is how people stop the robot."""
+        return self.expression.strip() == "stand"
+
     def resolve(self, context: Context) -> Reward:
         """The reward in each buffer state."""
         return context.model.read_reward(self.expression)

@@ -24,6 +24,7 @@ MAX_SHORTFALL = 0.5  # m out of reach. A farther goal is refused, and a running 
 TOLERANCE = 0.05  # m within which the palm is at its goal
 ANGLE_TOLERANCE = 0.4  # rad
 
+_LEAP = (0.15, 0.8)  # m and rad by which a stream's goal may move in one message, without waiting to be vetted
 _IN_REACH = 0.015  # m of shortfall that are not worth a warning
 _DEADBAND = (0.004, 0.03)  # m and rad of change in the target that are not worth new inverse kinematics
 _SCORE_SCALES = (0.1, 0.6)  # m and rad, at either of which the score is 1/e
@@ -114,6 +115,7 @@ class HandGoal(Reference):
 
     def __init__(self, model: Model, side: str, goal: Transform, anchor: Frame, oriented: bool) -> None:
         self.parts = Part.LEFT_HAND if side == "left" else Part.RIGHT_HAND
+        self.needs_odometry = anchor is Frame.ODOM
         self._kinematics = model.bundle.kinematics
         self._side = side
         self._goal = goal
@@ -126,12 +128,23 @@ class HandGoal(Reference):
         self._shortfall: float | None = None  # m, once a step has been planned
         self._errors: deque[tuple[float, float]] = deque(maxlen=round(1 / PERIOD))  # m and rad, in the last second
 
-    def update(self, newer: object) -> None:
+    def update(self, newer: Reference) -> None:
         """Takes the new goal, and keeps the corrections."""
         assert isinstance(newer, HandGoal)
+        if newer.is_far_from(self):
+            self._shortfall = None  # so it is refused, as a first goal is, if it is out of reach
+        self.needs_odometry = newer.needs_odometry
         self._goal = newer._goal
         self._anchor = newer._anchor
         self._oriented = newer._oriented
+
+    def is_same(self, other: Reference) -> bool:
+        """To the last digit."""
+        return self._offset(other) == (0.0, 0.0)
+
+    def is_far_from(self, other: Reference) -> bool:
+        """Another frame is, and so is giving an orientation or leaving it free."""
+        return any(offset > leap for offset, leap in zip(self._offset(other), _LEAP, strict=True))
 
     def step(self, setpoint: Setpoint, moment: Moment, scene: Scene) -> End | None:
         """Asks for the palm, and for steps if a push has put the goal out of reach."""
@@ -182,6 +195,14 @@ class HandGoal(Reference):
     def target(self) -> dict[str, str]:
         """The position and its frame."""
         return {f"{self._side}_hand": f"{write_numbers(self._goal.position.round(4))} {self._anchor.value}"}
+
+    def _offset(self, other: Reference) -> tuple[float, float]:
+        """From another goal, in m and rad."""
+        assert isinstance(other, HandGoal)
+        if (self._anchor, self._oriented) != (other._anchor, other._oriented):
+            return math.inf, math.inf
+        chord = np.linalg.norm(self._goal.rotation.as_matrix() - other._goal.rotation.as_matrix())
+        return math.dist(self._goal.position, other._goal.position), 2 * math.asin(min(1.0, chord / math.sqrt(8)))
 
     def _correct(self, goal: Transform, state: States, on_base: bool, seconds: float) -> None:
         palm = palm_pose(self._kinematics, state, self._side, on_base)

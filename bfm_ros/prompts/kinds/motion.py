@@ -138,7 +138,7 @@ class Motion(Reference):
         if self._starts_from_robot and self.elapsed == 0:
             self._angles[0] = setpoint.poses[0, self.joints] if measured is None else measured.clip(*self._limits)
         if self._then_hold and self.elapsed > 0:
-            self.final_hold = dict(zip(self._names, self.angles_at(self.elapsed).tolist(), strict=True))
+            self.final_hold = dict(zip(self.joints, self.angles_at(self.elapsed).tolist(), strict=True))
 
         setpoint.poses = np.tile(setpoint.poses[0], (len(self._ahead), 1))
         setpoint.poses[:, self.joints] = [self.angles_at(self.elapsed + ahead) for ahead in self._ahead]

@@ -68,6 +68,11 @@ class CancelPrompt(WrapperPrompt):
     summary = "End the tasks that were sent with the same tag, and no others."
     example = "[mine] cancel:"
 
+    @property
+    def only_ends(self) -> bool:
+        """It starts nothing."""
+        return True
+
     def resolve(self, context: Context) -> NoReturn:
         """One with a tag is never resolved."""
         raise PromptError(f"a cancel needs the tag of what it ends, as in '{self.example}'")

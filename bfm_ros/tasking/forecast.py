@@ -1,0 +1,130 @@
+"""A copy of the robot, run ahead in MuJoCo under a copy of the plan."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from bfm_ros.arrays import Array
+from bfm_ros.control.tick import Outcome
+from bfm_ros.prompts.reference import Part
+from bfm_ros.prompts.scene import Scene
+from bfm_ros.robot.place import place_of
+from bfm_ros.robot.state import States
+from bfm_ros.sim.contacts import Contacts
+from bfm_ros.sim.hazards import Hazard, Sample, find_hazards
+from bfm_ros.sim.loop import ClosedLoop
+from bfm_ros.sim.trials import raise_if
+from bfm_ros.tasking.lease import Pursue, snapshot_ticks
+from bfm_ros.tasking.plan import Plan
+
+HORIZON = 2.4  # s. Looking half as far is too late for some falls
+FALL = "fall"
+
+_STEER_PERIOD = 0.3  # s between the copy's steps of references, each of which may cost a task vector
+_REST_TIME = 0.4  # s for which a copy under a constant task must be still, before it is taken to stay so
+_AT_REST = 0.003  # m and rad by which it may move meanwhile
+
+# How far the robot may be from the copy, for the forecast to stand.
+_JOINT_ERROR = 0.08  # rad
+_ATTITUDE_ERROR = 0.04  # rad, of the tilt or of the heading
+_POSITION_ERROR = 0.1  # m
+_VELOCITY_ERROR = 0.2  # m/s
+
+
+class Present(NamedTuple):
+    """The robot, as a forecast starts from it."""
+
+    state: States  # one row; in odom, if there is odometry
+    memory: Array  # (1, memory_size), the policy's
+    has_odometry: bool
+    centre: Array  # (2,) in m: where the policy started, in the same frame
+    tick: int  # of the policy, counted from any start
+
+
+class Forecast:
+    """It takes over `loop`, which has one robot, and `plan`, which must be a fork. Use it from one thread at a time."""
+
+    def __init__(self, loop: ClosedLoop, plan: Plan, start: Present) -> None:
+        self._loop = loop
+        self._plan = plan
+        self._signature = plan.signature
+        self._start = start
+        self._contacts = Contacts(loop.plant, loop.bundle.kinematics)
+        self._period = 1 / loop.bundle.manifest.control_rate  # s
+        self._samples: list[Sample] = []  # from the robot's present on
+        self._first_tick = start.tick  # the one that leads to the first sample
+        self._ticks = 0  # that the copy has run
+        self._at_rest = False
+        loop.start(start.state, start.memory)
+
+    def still_holds(self, plan: Plan, present: Present) -> bool:
+        """Whether the robot has the same plan and has done what the copy did, so that the copy can go on."""
+        index = present.tick - self._first_tick - 1
+        if plan.signature != self._signature or not 0 <= index < len(self._samples):
+            return False
+        copy = self._samples[index].state
+        robot = present.state
+        angle = 2 * np.arccos(min(1.0, abs(copy.base_quat[0] @ robot.base_quat[0])))
+        return bool(
+            angle < _ATTITUDE_ERROR
+            and np.abs(copy.joint_pos - robot.joint_pos).max() < _JOINT_ERROR
+            and np.linalg.norm(copy.base_pos - robot.base_pos) < _POSITION_ERROR
+            and np.linalg.norm(copy.base_lin_vel - robot.base_lin_vel) < _VELOCITY_ERROR
+        )
+
+    def look(self, present: Present, cancelled: threading.Event | None = None) -> dict[str, Hazard]:
+        """Runs the copy to `HORIZON` ahead of the present, and gives every hazard on the way, by name.
+
+        Raises `PromptError` for a goal that is out of reach, and `concurrent.futures.CancelledError` once another
+        thread sets `cancelled`.
+        """
+        del self._samples[: present.tick - self._first_tick]
+        self._first_tick = present.tick
+        loop = self._loop
+        while len(self._samples) < round(HORIZON / self._period):
+            raise_if(cancelled)
+            self._samples.append(self._samples[-1] if self._at_rest else self._step())
+            if loop.cancelled[0]:
+                onset = len(self._samples) * self._period
+                reason = f"{'fall' if loop.fallen[0] else 'trip a guard'} ({loop.faults[0].reason})"
+                return {FALL: Hazard(FALL, reason, onset, HORIZON, 0.0, Part.ALL)}
+        plan = self._plan
+        kinematics = loop.bundle.kinematics
+        return find_hazards(self._samples, self._period, kinematics, plan.limits, plan.allow_floor, present.centre)
+
+    def _step(self) -> Sample:
+        loop = self._loop
+        self._update_plan()
+        task, held = self._plan.commands
+        standing = loop.stand_context if held is None else np.array([held], np.float32)
+        if isinstance(task, Pursue):
+            loop.step(Outcome(np.array([task.outcome], np.float32), standing))
+        else:
+            loop.step(standing if task is None else np.array([task], np.float32))
+        self._ticks += 1
+
+        settling = bool(loop.tick.settling[0])
+        rest_ticks = round(_REST_TIME / self._period)
+        if (
+            self._ticks % rest_ticks == 0
+            and len(self._samples) > rest_ticks
+            and self._plan.is_constant
+            and not settling
+        ):
+            lately = [sample.state.qpos for sample in self._samples[-rest_ticks:]]
+            self._at_rest = np.ptp(lately, axis=0).max() < _AT_REST
+        return Sample(loop.states, self._contacts(loop.states), self._plan.permits, settling)
+
+    def _update_plan(self) -> None:
+        loop = self._loop
+        if self._ticks % snapshot_ticks(loop.bundle.manifest) == 0:
+            for job in self._plan.jobs:
+                job.replan(loop.states, loop.tick.memory)
+        steer_ticks = round(_STEER_PERIOD / self._period)
+        if self._ticks % steer_ticks:
+            return
+        place = place_of(loop.bundle.robot, loop.states) if self._start.has_odometry else None
+        scene = Scene(loop.states, place)
+        ended = self._plan.step(scene, steer_ticks * self._period) if self._ticks else self._plan.steer(scene)
+        self._plan = self._plan.without(ended)

@@ -1,0 +1,178 @@
+"""The look-ahead: nothing starts, or goes on, that a simulated copy of the robot shows to be unsafe."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bfm_ros.robot.limits import Limits
+from bfm_ros.robot.odometry import placed
+from bfm_ros.robot.place import Place, place_of
+from bfm_ros.sim.engine import TaskEngine
+from bfm_ros.sim.hazards import FLOOR, Hazard
+from bfm_ros.sim.loop import ClosedLoop
+from bfm_ros.tasking.forecast import FALL, HORIZON, Forecast, Present
+from bfm_ros.tasking.job import UNWATCHED, Job
+from bfm_ros.tasking.plan import Plan
+from bfm_ros.tasking.worker import Work
+
+PERIOD = 0.4  # s between two looks at what runs, at least
+_REST = 1.2  # of a look's own time, for which no other follows. That keeps looking to under half a core
+_MAX_REST = 0.6  # s; on a slow computer, keeping up comes first
+
+
+class Look(NamedTuple):
+    """What one look at the running plan found."""
+
+    jobs: tuple[Job, ...]  # copies, as they were when it began
+    hazard: Hazard | None
+
+
+class LookAhead:
+    """Looks at plans on `executor`, which has one thread, and calls `wake` when `poll` has something to do.
+
+    A look at an unchanged plan only extends the last forecast, as long as the robot has done what that foretold. A
+    hazard is the plan's fault only if standing would avoid it, so a shove or the end of a run takes nothing back.
+    """
+
+    def __init__(
+        self,
+        engine: TaskEngine,
+        limits: Limits,
+        executor: Executor,
+        wake: Callable[[], None],
+        clock: Callable[[], float],
+    ) -> None:
+        self.cpu_seconds = 0.0  # that all looks have taken
+        self.is_behind = False  # whether the robot has run past the end of the latest forecast
+        self._bundle = engine.bundle
+        self._executor = executor
+        self._wake = wake
+        self._clock = clock
+        self._standing = Plan(engine, [], limits)
+        self._rate = engine.bundle.manifest.control_rate  # Hz
+        self._watch_loop = ClosedLoop(engine.bundle, [0], engine.device, limits=limits)
+        self._spare_loop = ClosedLoop(engine.bundle, [0], engine.device, limits=limits)
+
+        self._forecast: Forecast | None = None  # on the watch loop. Only the executor's thread touches it
+        self._future: Future[Look] | None = None
+        self._began = 0.0  # s on the clock, of the latest look
+        self._began_tick = -math.inf  # the policy's, likewise
+        self._cleared_tick = 0.0  # from which the latest finished look began
+        self._rested = -math.inf  # s on the clock, from which the next may begin
+
+    @property
+    def trouble(self) -> str:
+        """Says so if it `is_behind`."""
+        return UNWATCHED if self.is_behind else ""
+
+    def vet(self, plan: Plan, present: Present | None, place: Place | None) -> Work[str]:
+        """The work that says why a plan which does not run yet is unsafe, or gives "".
+
+        Args:
+            plan: a fork.
+            present: the robot, or None if it is not active. It is then taken to stand at `place`, as is one that
+                would fall or lie on the floor whatever it was asked.
+            place: where it is in odom, if that is known.
+        """
+        return partial(self._vet, plan, present, place)
+
+    def poll(self, plan: Plan, present: Present | None) -> Look | None:
+        """Keeps looking at the plan that runs. Returns each look once, when it is done, or raises what it raised."""
+        if not (present and plan.jobs):
+            self._cleared_tick = math.inf
+        elif self._future is None and self._is_due(present):
+            self._began = self._clock()
+            self._began_tick = present.tick
+            self._cleared_tick = min(self._cleared_tick, present.tick)
+            self._future = self._executor.submit(self._watch, plan.fork(), present)
+            self._future.add_done_callback(lambda _: self._wake())
+        look = self._collect()
+        self.is_behind = bool(present and present.tick - self._cleared_tick > HORIZON * self._rate)
+        return look
+
+    def _is_due(self, present: Present) -> bool:
+        return abs(present.tick - self._began_tick) >= PERIOD * self._rate and self._clock() >= self._rested
+
+    def _collect(self) -> Look | None:
+        future = self._future
+        if not (future and future.done()):
+            return None
+        self._future = None
+        self._cleared_tick = max(self._cleared_tick, self._began_tick)
+        look = future.result()
+        if look.hazard:  # what is left of the plan is looked at without delay
+            self._began_tick = -math.inf
+        else:
+            self._rested = self._clock() + min(_REST * (self._clock() - self._began), _MAX_REST)
+        return look
+
+    def _watch(self, plan: Plan, present: Present) -> Look:
+        with self._timed():
+            forecast = self._forecast
+            self._forecast = None
+            if forecast and forecast.still_holds(plan, present) and not _serious(forecast.look(present)):
+                self._forecast = forecast
+                return Look(plan.jobs, None)
+            self._forecast = Forecast(self._watch_loop, plan, present)
+            hazards = self._forecast.look(present)
+            if not _serious(hazards):
+                return Look(plan.jobs, None)
+            self._forecast = None
+            return Look(plan.jobs, _blame(hazards, self._look_at(self._standing, present, None)))
+
+    def _vet(self, plan: Plan, present: Present | None, place: Place | None, cancelled: threading.Event) -> str:
+        with self._timed():
+            for start in filter(None, (present, self.at_rest(plan, present, place))):
+                hazards = self._look_at(plan.fork(), start, cancelled)
+                if not _serious(hazards):
+                    break
+                anyway = self._look_at(self._standing, start, cancelled)
+                if (hazard := _blame(hazards, anyway)) or not _is_down(anyway):
+                    return hazard.foretold if hazard else ""
+            return ""
+
+    def _look_at(self, plan: Plan, start: Present, cancelled: threading.Event | None) -> dict[str, Hazard]:
+        return Forecast(self._spare_loop, plan, start).look(start, cancelled)
+
+    def at_rest(self, plan: Plan, present: Present | None, place: Place | None) -> Present:
+        """The robot standing in the plan's rest pose, where it is at `present`, or else at `place`."""
+        robot = self._bundle.robot
+        here = place_of(robot, present.state) if present else place or Place(0.0, 0.0, 0.0)
+        state = placed(robot, self._bundle.kinematics.standing(plan.rest), here)
+        memory = np.zeros((1, self._bundle.manifest.memory_size), np.float32)
+        return Present(state, memory, place is not None, present.centre if present else np.array(here[:2]), tick=0)
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        began = time.thread_time()
+        try:
+            yield
+        finally:
+            self.cpu_seconds += time.thread_time() - began
+
+
+def _serious(hazards: dict[str, Hazard]) -> list[Hazard]:
+    return [hazard for hazard in hazards.values() if hazard.seconds > hazard.tolerance]
+
+
+def _is_down(hazards: dict[str, Hazard]) -> bool:
+    return any(hazard.name in (FALL, FLOOR) for hazard in _serious(hazards))
+
+
+def _blame(hazards: dict[str, Hazard], anyway: dict[str, Hazard]) -> Hazard | None:
+    """The first of a plan's `hazards` that is worse than what standing would bring `anyway`."""
+    if _is_down(anyway):  # beside that, only a fall that standing avoids counts
+        return None if FALL in anyway else hazards.get(FALL)
+    excess = [
+        hazard
+        for hazard in hazards.values()
+        if hazard.seconds - (anyway[hazard.name].seconds if hazard.name in anyway else 0.0) > hazard.tolerance
+    ]
+    return min(excess, key=lambda hazard: hazard.onset, default=None)

@@ -1,0 +1,256 @@
+"""Prompts that once were accepted and then unsafe, the operator's limits, and outcomes that must be true."""
+
+import itertools
+import math
+from concurrent.futures import Future
+
+import numpy as np
+import pytest
+
+from bfm_ros import ConfigError, TaskEngine
+from bfm_ros.evaluation.mixtures import run_mixtures
+from bfm_ros.prompts.kinds import VelocityPrompt, parse_prompt
+from bfm_ros.prompts.kinds.hand import palm_pose
+from bfm_ros.robot.limits import Limits
+from bfm_ros.robot.place import Place
+from bfm_ros.sim.contacts import Contacts
+from bfm_ros.sim.loop import ClosedLoop
+from bfm_ros.tasking import throttle
+from bfm_ros.tasking.odometry import OdometryCheck
+from bfm_ros.tasking.session import Session
+from bfm_ros.tasking.worker import Inline
+
+ARMS_FOLDED = (
+    "motion: left_shoulder_pitch_joint left_shoulder_roll_joint left_shoulder_yaw_joint left_elbow_joint "
+    "right_shoulder_pitch_joint right_shoulder_roll_joint right_shoulder_yaw_joint right_elbow_joint; "
+    "{} s: -0.5 -0.2 -1.3 -0.3 -0.5 0.2 1.3 -0.3; 9 s: -0.5 -0.2 -1.3 -0.3 -0.5 0.2 1.3 -0.3"
+)
+
+
+@pytest.fixture(scope="module")
+def on_feet(bundle):
+    return TaskEngine(bundle, device="cpu", allow_floor=False)
+
+
+def start(engine, mjcf=None, **limits):
+    return Session(engine, ClosedLoop(engine.bundle, [0], "cpu", mjcf, limits=Limits(**limits)))
+
+
+def stream(session, prompts, seconds):
+    jobs = []
+    for _ in range(round(seconds / 0.1)):
+        jobs += [session.send(prompt) for prompt in prompts]
+        session.run(0.1)
+    return [job for job in jobs if job]
+
+
+def distance(session):
+    return np.linalg.norm(session.rollout().states.base_pos[:, :2], axis=1)
+
+
+def assert_safe(session):
+    run = session.rollout()
+    contacts = Contacts(session.loop.plant, session.loop.bundle.kinematics)
+    touches = [contacts(run.states[step : step + 1]) for step in range(len(run.time))]
+    pressing = [len([*steps]) for on, steps in itertools.groupby(touches, lambda t: bool(t.on_itself)) if on]
+    assert not run.fallen[-1]
+    assert not any(touch.airborne or touch.on_floor for touch in touches)
+    assert max(pressing, default=0) <= 10  # 0.2 s
+
+
+@pytest.mark.parametrize(
+    "prompts",
+    [
+        ["left_hand: 0.1 -0.4 0.2"],
+        ["left_hand: 0 0 0.9"],
+        ["left_hand: 0.25 -0.2 0.95", "right_hand: 0.25 0.2 0.95"],
+        ["left_hand: 0.69 0.19 0.22 0.27 0.36 -0.42 -0.79", "velocity: -0.48 -0.36 0.74 for 4 s"],
+    ],
+)
+def test_a_hard_prompt_is_done_safely_or_says_why_not(on_feet, prompts):
+    session = start(on_feet)
+    jobs = []
+    for prompt in prompts:
+        jobs.append(session.send(prompt))
+        session.run(1.4)
+    session.run(3.2)
+    assert_safe(session)
+    assert all(job.level != "OK" or job.achieved_score > 0.7 for job in jobs), jobs
+
+
+def test_an_unsafe_prompt_is_refused_and_the_running_task_goes_on(on_feet):
+    session = start(on_feet)
+    crouch = session.send("crouch")
+    checked = session.send(f"check: {ARMS_FOLDED.format(1)}")
+    folded = session.send(ARMS_FOLDED.format(1))
+    assert (checked.state, folded.state, crouch.state) == ("refused", "refused", "running")
+    assert "the robot would press" in folded.reason
+
+
+def test_what_turns_unsafe_later_is_taken_back_in_time_and_the_rest_goes_on(on_feet):
+    session = start(on_feet)
+    walk = session.send("velocity: 0.3 0 0 for 20 s")
+    folded = session.send(ARMS_FOLDED.format(6))
+    assert folded.state == "running"
+    session.run(7)
+    assert_safe(session)
+    assert (folded.outcome, folded.reason[:10], walk.state) == ("failed", "taken back", "running")
+
+
+def test_a_shove_takes_nothing_back(on_feet):
+    session = start(on_feet)
+    job = session.send("t_pose")
+    session.run(1.5)
+    session.loop.plant.push(np.array([0.0, 0.6, 0.0]))
+    session.run(2.5)
+    assert job.state == "running"
+
+
+def test_a_stream_is_held_to_the_rules_of_a_single_goal_and_keeps_to_its_last_safe_one(on_feet):
+    session = start(on_feet)
+    near = ["left_hand: 0.3 0.2 0.95", "right_hand: 0.3 -0.2 0.95"]
+    jobs = stream(session, near, 1.5)
+    stream(session, ["left_hand: 1.3 0.2 0.95", "right_hand: 1.3 -0.2 0.95"], 1.5)
+    palm = palm_pose(on_feet.bundle.kinematics, session.loop.states, "left").position
+    assert math.dist(palm, (0.3, 0.2, 0.95)) < 0.05
+    assert [("last safe goal" in job.message, "out of reach" in job.message) for job in jobs] == [(True, True)] * 2
+    stream(session, near, 1.0)
+    assert [(job.state, job.level) for job in jobs] == [("running", "OK")] * 2
+    assert_safe(session)
+
+
+def test_a_velocity_is_slowed_to_the_limits_and_a_faster_reward_is_refused(on_feet):
+    session = start(on_feet, max_speed=0.3, max_turn=0.4)
+    assert "max_speed" in session.send("walk(vx=0.8)").reason
+    assert "max_turn" in session.send("turn").reason
+    job = session.send("velocity: 0.8 0 0.4 for 9 s")
+    session.run(3)
+    quantities = session.rollout().quantities
+    assert [quantities[axis][-66:].mean() for axis in ("base.vx", "base.wz")] == pytest.approx([0.3, 0.15], abs=0.06)
+    assert (job.state, "max_speed" in job.message) == ("running", True)
+
+
+def test_the_upper_body_keeps_to_its_speed_limit(on_feet):
+    session = start(on_feet, max_joint_speed=1.0)
+    session.send("motion: left_shoulder_pitch_joint; 0.1 s: -1.5; 3 s: -1.5")
+    session.run(2.5)
+    speeds = np.abs(session.rollout().states.joint_vel[:, on_feet.bundle.kinematics.upper_body])
+    lasting = np.lib.stride_tricks.sliding_window_view(speeds, 5, axis=0).min(2)  # a footfall jolts the waist for less
+    assert 0.8 < lasting.max() < 1.25
+    assert session.rollout().quantities["left_shoulder_pitch_joint.pos"][-1] < -1.3
+
+
+def test_nothing_takes_the_robot_past_its_radius_and_it_may_come_back(on_feet):
+    session = start(on_feet, max_radius=1.5)
+    assert "max_radius" in session.send("place: 2 0 0").reason
+    first, *later = stream(session, [VelocityPrompt((0.5, 0.0, 0.0), 0.5)], 6)
+    assert (first.outcome, "max_radius" in first.reason) == ("failed", True)
+    assert len(later) < 10  # of 60 messages
+    farthest = distance(session).max()
+    assert 0.8 < farthest < 1.5
+    session.send("velocity: -0.4 0 0 for 2 s")
+    session.run(2)
+    assert distance(session)[-1] < farthest - 0.3
+
+
+class Stalled(Inline):
+    def submit(self, work, *arguments):
+        return Future()
+
+
+def test_a_look_ahead_that_is_behind_says_so_starts_nothing_and_the_radius_still_holds(on_feet):
+    session = start(on_feet, max_radius=1.5)
+    walk = session.send("velocity: 0.5 0 0 for 20 s")
+    session.director.look_ahead._executor = session.director._vetting._executor = Stalled()
+    hand = session.send("left_hand: 0.3 0.2 1")
+    session.run(3)
+    assert (walk.level, "cannot keep up" in walk.message, hand.state) == ("WARN", True, "inferring")
+    assert "cannot keep up" in session.director.summary()["look_ahead"]
+    session.run(3)
+    assert (walk.outcome, distance(session).max() < 2.2) == ("failed", True)
+    assert session.send("stand").state == "running"
+
+
+@pytest.mark.parametrize("value", [0, -1, math.nan])
+def test_a_limit_must_be_positive(value):
+    with pytest.raises(ConfigError, match="max_turn must be more than 0"):
+        Limits(max_turn=value)
+
+
+def test_a_velocity_has_succeeded_only_if_the_robot_moved_so(session):
+    walk = session.send("velocity: 0.4 0 0 for 2 s")
+    session.run(2.2)
+    held_back = session.send("velocity: 0.4 0 0 for 2 s")
+    for _ in range(110):
+        session.loop.plant.push(-session.loop.states.base_lin_vel[0] * (1, 1, 0))
+        session.run(0.02)
+    assert (walk.outcome, held_back.outcome, "base.vx" in held_back.reason) == ("succeeded", "failed", True)
+
+
+def test_a_velocity_for_a_robot_that_kneels_has_failed(session):
+    session.send("kneel")
+    session.run(6)
+    walk = session.send("velocity: 0.8 0 0 for 3 s")
+    session.run(3.2)
+    assert (walk.outcome, session.loop.fallen[0]) == ("failed", False)
+
+
+def test_a_place_behind_a_table_is_given_up(on_feet, tmp_path):
+    table = '<worldbody><geom type="box" pos="1 0 0.4" size="0.3 2 0.4" contype="3" conaffinity="3"/>'
+    (tmp_path / "room.xml").write_text(on_feet.bundle.mjcf.read_text().replace("<worldbody>", table))
+    session = start(on_feet, tmp_path / "room.xml")
+    job = session.send("place: 2.5 0 0")
+    session.run(9, until=lambda: job.state.final)
+    assert (job.outcome, "blocked" in job.reason, session.loop.fallen[0]) == ("failed", True, False), job.reason
+
+
+@pytest.mark.parametrize(
+    ("prompt", "broken", "reason"),
+    [
+        ("place: 2 0 0", lambda frozen: lambda place: frozen, "frozen"),
+        ("place: 2 0 0", lambda frozen: frozen.to, "jumped"),
+        ("left_hand: 0.4 0.2 0.95 in odom", lambda frozen: Place(-0.5, 0, 0).then, "jumped"),
+    ],
+    ids=["frozen", "reset", "jump"],
+)
+def test_broken_odometry_ends_the_task_that_needs_it(on_feet, prompt, broken, reason):
+    session = start(on_feet)
+    job = session.send(prompt)
+    session.run(2)
+    before = distance(session)[-1]
+    session.odometry = broken(Place(before, 0, 0))
+    session.run(2.5)
+    assert (job.outcome, reason in job.reason) == ("failed", True)
+    assert distance(session)[-1] < before + 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_start_is_kept_through_jumps_and_gaps_of_the_odometry(seed):
+    rng = np.random.default_rng(seed)
+    true = Place(0.0, 0.0, 0.0)
+    legs_frame, odom_frame = (Place(*rng.uniform(-3, 3, 3)) for _ in range(2))
+    check = OdometryCheck(legs_frame, odom_frame)
+    heard = True
+    for _ in range(200):
+        true = true.then(Place(*rng.uniform((-0.05, -0.05, -0.1), (0.15, 0.05, 0.1))))
+        jumps = rng.random() < 0.05
+        if jumps:
+            odom_frame = Place(rng.choice([-1, 1]) * rng.uniform(0.6, 3), 0, 0).then(odom_frame)
+        was_heard = heard
+        heard = rng.random() < 0.9
+        fault = check.update(legs_frame.then(true), odom_frame.then(true) if heard else None)
+        assert bool(fault) == (jumps and heard and was_heard)
+        np.testing.assert_allclose(check.from_start[:2], true[:2], atol=1e-6)
+
+
+def test_a_flood_is_throttled_to_its_stated_rate_but_not_what_stops_the_robot():
+    bucket = throttle.Throttle()
+    taken = sum(bucket.admits(now) for now in np.arange(0, 30, 1 / 200))
+    assert (taken, bucket.refused) == (pytest.approx(throttle.BURST + 30 * throttle.RATE, abs=1), 6000 - taken)
+    assert [parse_prompt(text).only_ends for text in ("stand", "cancel:", "walk")] == [True, True, False]
+
+
+def test_a_random_mixture_is_safe(on_feet):
+    result = run_mixtures(on_feet, hours=15 / 3600, seed=0, progress=lambda _: None, device="cpu")
+    assert result["prompts"] > result["refused"]
+    assert result["incidents"] == []
