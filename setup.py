@@ -64,7 +64,7 @@ setup(
         "kilted": ["ros-rclpy==9.1.2", "ros-rmw-fastrtps-cpp==9.3.3", "ros-common-interfaces==5.5.1"],
         "jazzy": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
         "unitree": ["colcon-common-extensions", "empy<4", *(f"ros-jazzy-{name}" for name in MESSAGE_TOOLS)],
-        "test": ["pytest>=7", "mcap-ros2-support", "onnx>=1.16", "selenium>=4.20"],
+        "test": ["pytest>=7", "pytest-xdist>=3.6", "mcap-ros2-support", "onnx>=1.16", "selenium>=4.20"],
         "lint": ["import-linter", "mypy", "ruff", "types-PyYAML"],
     },
     entry_points={
