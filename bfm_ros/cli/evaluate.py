@@ -35,6 +35,7 @@ from bfm_ros.cli.conditions import (
     PushOption,
     SlopeOption,
 )
+from bfm_ros.cli.prompt import FpsOption
 from bfm_ros.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -81,6 +82,8 @@ def evaluate(
     shoves: Annotated[int, _trials("Shoves while standing: of 0.8 m/s, or of --push.")] = 0,
     hours: Annotated[float, _trials("Robot-hours of random prompts, counting falls.")] = 0,
     mixtures: Annotated[float, _trials("Robot-hours of every kind of prompt at once, under the look-ahead.")] = 0,
+    motions: Annotated[Path | None, _switch("--motions", "A folder of whole-body clips.")] = None,
+    fps: FpsOption = None,
     utilities: Annotated[bool, _switch("--utilities", "GDSF and its ablations.")] = False,
     compare: Annotated[bool, _switch("--compare", "All methods, on rewards and goals.")] = False,
     seeds: Annotated[int, typer.Option(min=2, max=100, help="How many seeds.", rich_help_panel=_COMPARING)] = 5,
@@ -112,6 +115,7 @@ def evaluate(
     """Measure the model in MuJoCo. Suites and goals are zero-shot: no check changes their task vectors."""
     from bfm_ros import TaskEngine
     from bfm_ros.evaluation import comparison, endurance, floor, hands, navigation, prompting, robustness, scoring
+    from bfm_ros.evaluation.clips import score_clips
     from bfm_ros.evaluation.goals import score_balanced_goals, score_goals
     from bfm_ros.evaluation.mixtures import run_mixtures
     from bfm_ros.evaluation.utilities import score_utilities
@@ -134,7 +138,7 @@ def evaluate(
         "shoves": (shoves, robustness.score_shoves),
     }
     others = {"tasks": tasks and not compare, "whole_body": whole_body, "hours": hours, "utilities": utilities}
-    others |= {"hold": bool(hold), "compare": compare, "mixtures": mixtures}
+    others |= {"hold": bool(hold), "compare": compare, "mixtures": mixtures, "motions": motions}
     measure = _only_one({name: count for name, (count, _) in counted.items()} | others)
     rehearse = rehearse or keep_pose
     if (rehearse or adapt) and measure not in _INFERRED:
@@ -161,6 +165,8 @@ def evaluate(
             result = endurance.count_falls(engine, hours, seed, lambda done: progress(done / hours), **options)
         elif mixtures:
             result = run_mixtures(engine, mixtures, seed, lambda done: progress(done / mixtures), **options)
+        elif motions:
+            result = score_clips(engine, motions, fps, seed, progress, **options)
         elif hold:
             result = hands.score_hold(engine, hold, seed, **options)
         elif utilities:

@@ -4,18 +4,22 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bfm_ros.cli.common import JsonOption, console, errors, require_ros, show
 from bfm_ros.cli.prompt import (
+    FpsOption,
     GoalOption,
     HoldOption,
     LabelsOption,
+    LoopOption,
     MotionOption,
     PlaceOption,
     PromptArgument,
+    SpeedOption,
     UtilityOption,
     VelocityOption,
     in_frame,
@@ -73,6 +77,12 @@ def send(
         str, typer.Option(help="--goal-pose's frame: base_link is the robot's, odom the fixed one.")
     ] = "base_link",
     motion: MotionOption = None,
+    fps: FpsOption = None,
+    speed: SpeedOption = None,
+    loop: LoopOption = False,
+    model: Annotated[
+        Path | None, typer.Option(help="The robot's model, for a clip of one that is not shipped.")
+    ] = None,
     hold: HoldOption = None,
     wait: Annotated[bool, typer.Option("--wait", help="Also print the status that ends the task.")] = False,
     namespace: NamespaceOption = "",
@@ -89,6 +99,10 @@ def send(
         cmd_vel=cmd_vel,
         goal_pose=goal_pose,
         motion=motion,
+        fps=fps,
+        speed=speed,
+        loop=loop,
+        model=model,
     )
     stay_on_this_host()
     from bfm_ros.client.client import Client

@@ -37,12 +37,15 @@ from bfm_ros.cli.conditions import (
 )
 from bfm_ros.cli.limits import MaxJointSpeedOption, MaxRadiusOption, MaxSpeedOption, MaxTurnOption
 from bfm_ros.cli.prompt import (
+    FpsOption,
     GoalOption,
     HoldOption,
     LabelsOption,
+    LoopOption,
     MotionOption,
     PlaceOption,
     PromptArgument,
+    SpeedOption,
     UtilityOption,
     VelocityOption,
     read_prompts,
@@ -58,7 +61,6 @@ if TYPE_CHECKING:
 
 SaveOption = Annotated[Path | None, typer.Option(help="Write the task to a .json file, for `send` and `rollout`.")]
 
-_SECONDS = 6.0
 _ALWAYS_SHOWN = ("base.vx", "base.vy", "base.wz", "base.z")
 
 
@@ -128,10 +130,13 @@ def rollout(
     cmd_vel: VelocityOption = None,
     goal_pose: PlaceOption = None,
     motion: MotionOption = None,
+    fps: FpsOption = None,
+    speed: SpeedOption = None,
+    loop: LoopOption = False,
     hold: HoldOption = None,
     seconds: Annotated[
         float | None,
-        typer.Option(help=f"By default {_SECONDS:g}, or until a longer prompt has ended."),
+        typer.Option(help="By default 6, or until a longer prompt has ended."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     rehearse: RehearseOption = False,
@@ -169,7 +174,7 @@ def rollout(
     from bfm_ros.robot.limits import Limits
     from bfm_ros.sim.conditions import Conditions
     from bfm_ros.sim.loop import ClosedLoop
-    from bfm_ros.sim.rollout import MAX_SECONDS
+    from bfm_ros.sim.rollout import DEFAULT_SECONDS, MAX_SECONDS
     from bfm_ros.tasking.session import Session
     from bfm_ros.tasking.status import TaskOutcome, TaskState
 
@@ -184,19 +189,23 @@ def rollout(
         cmd_vel=cmd_vel,
         goal_pose=goal_pose,
         motion=motion,
+        fps=fps,
+        speed=speed,
+        loop=loop,
+        model=model,
     )
     engine = open_engine(
         model, method, solver, device, tasks_file, rehearse=rehearse, adapt=adapt, allow_floor=allow_floor
     )
     session = Session(engine, ClosedLoop(engine.bundle, [seed], as_device(device), mjcf, delay, conditions, limits))
-    least = _SECONDS if seconds is None else seconds
+    least = DEFAULT_SECONDS if seconds is None else seconds
     jobs = []
     awaited = []  # those with an end of their own
     for each in prompts:
         sent = each.lasting(least + 1)
         if job := session.send(sent):
             jobs.append(job)
-            awaited += [job] if seconds is None and each.ends_itself and sent is each else []
+            awaited += [job] if seconds is None and each.ends_itself and sent is each and not loop else []
     for job in jobs:
         if job.state is TaskState.REFUSED:
             raise PromptError(job.reason)
@@ -215,7 +224,7 @@ def rollout(
     if video:
         from bfm_ros.sim.video import write_video
 
-        write_video(video, engine.bundle, [(caption, run.states)], mjcf)
+        write_video(video, engine.bundle, [(caption, run.states)], mjcf, session.ghosts)
 
     fell = bool(run.fallen[-1])
     ending = {"distance_m": run.distance, "fell": fell, "fall_time_s": run.fall_time}
@@ -253,7 +262,7 @@ def _verdict(jobs: list["Job"], prompt: "Prompt") -> dict[str, Any]:
         return {"method": "stand", "warning": ""}
     main = jobs[-1]
     values = main.values(main.received)
-    shown = ["method", "predicted_score", "achieved_score", "outcome"]
+    shown = ["method", "predicted_score", "predicted_error", "achieved_score", "outcome"]
     result = {key: values[key] for key in shown if key in values}
     if main.state.final or prompt.ends_itself:
         result["end"] = main.reason if main.state.final else "still running"

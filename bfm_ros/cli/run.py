@@ -28,10 +28,9 @@ from bfm_ros.cli.replay import RecordOption, check_record_path
 from bfm_ros.errors import ConfigError
 
 if TYPE_CHECKING:
-    from bfm_ros.model.bundle import Bundle
     from bfm_ros.prompts.routine import Step
-    from bfm_ros.sim.rollout import Rollout
     from bfm_ros.tasking.player import Performer, StepResult
+    from bfm_ros.tasking.session import Session
 
 _LAST_SCENE = 1.0  # s that are simulated after the routine, to show how it left the robot
 
@@ -84,7 +83,7 @@ def run(
         results = _perform(steps, SimulatedPerformer(session), check, as_json)
         if video or record:
             session.run(_LAST_SCENE)
-            _save(engine.bundle, session.rollout(), results, video, record, mjcf)
+            _save(session, results, video, record, mjcf)
     else:
         stay_on_this_host()
         from bfm_ros.client.client import Client
@@ -131,13 +130,14 @@ def _line(result: "StepResult", count: int) -> str:
 
 
 def _save(
-    bundle: "Bundle",
-    rollout: "Rollout",
+    session: "Session",
     results: list["StepResult"],
     video: Path | None,
     record: Path | None,
     mjcf: Path | None,
 ) -> None:
+    bundle = session.loop.bundle
+    rollout = session.rollout()
     if record:
         from bfm_ros.recording.simulated import save_rollout
 
@@ -148,5 +148,9 @@ def _save(
         starts = [round(result.began * bundle.manifest.control_rate) for result in results]
         spans = zip(results, starts, [*starts[1:], None], strict=True)
         write_video(
-            video, bundle, [(result.step.name, rollout.states[start:end]) for result, start, end in spans], mjcf
+            video,
+            bundle,
+            [(result.step.name, rollout.states[start:end]) for result, start, end in spans],
+            mjcf,
+            session.ghosts,
         )

@@ -47,16 +47,19 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def send(self, prompt: str | Prompt, feedback: Callable[[TaskStatus], None] | None = None) -> Handle:
+    def send(
+        self, prompt: str | Prompt, feedback: Callable[[TaskStatus], None] | None = None, fps: float | None = None
+    ) -> Handle:
         """Sends a prompt in its text form, and returns once it is running or queued, or has ended or been refused.
 
         Text that spells no prompt raises `PromptError`. `feedback` is called with each status, on the client's thread.
+        `fps` is the rate of a clip whose file does not say.
         """
         name = "client"
         if isinstance(prompt, str):
             written_tag, text = split_tag(prompt)
             name = written_tag or name
-            prompt = parse_prompt(text, Path())
+            prompt = parse_prompt(text, Path(), fps)
         if prompt.idle:
             raise PromptError("a velocity of zero starts no task; call bfm/stop to cancel one")
         if isinstance(prompt, CancelPrompt):

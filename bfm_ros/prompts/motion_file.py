@@ -12,7 +12,7 @@ from bfm_ros.robot.spec import Record
 
 MAX_WAYPOINTS = 30_000
 MAX_FILE_BYTES = 32_000_000
-TABLE_SUFFIXES = (".csv", ".tsv", ".npz", ".pkl")  # what motion capture comes in
+UNREAD_SUFFIXES = (".tsv", ".pkl", ".bvh")  # of motion capture. A pickle can run any code, so none is ever opened
 
 _FORMAT = "a motion file is a trajectory_msgs/JointTrajectory in YAML, with `joint_names` and `points`"
 _TIME_KEY = re.compile(rb"time_from_start['\"]? *:")
@@ -70,8 +70,8 @@ def check_waypoint_count(count: int) -> None:
 
 def read_motion(path: Path) -> Waypoints:
     """The file's waypoints, or a `BfmError` that says what is wrong with it."""
-    if path.suffix.lower() in TABLE_SUFFIXES:
-        raise ConfigError(f"{path}: a {path.suffix} file cannot be played; {_FORMAT}")
+    if path.suffix.lower() in UNREAD_SUFFIXES:
+        raise ConfigError(f"{path}: a {path.suffix} file cannot be played; a clip is a CSV or an NPZ, and {_FORMAT}")
     data = read_bytes(path, MAX_FILE_BYTES)
     if count := len(_TIME_KEY.findall(data)):  # parsing takes a thousand times as long
         check_waypoint_count(count)

@@ -44,9 +44,12 @@ class Setpoint:
     poses: Array  # (steps, joints) in rad: one pose, or those of the next control steps for a model that tracks them
     velocity: tuple[float, ...] | None = None  # forward and left in m/s, and turning left in rad/s
     palms: dict[str, PalmTarget] = field(default_factory=dict)  # by the palm's name
+    states: States | None = None  # of the whole body over the next control steps, in place of all the above
 
     def is_close(self, other: "Setpoint") -> bool:
         """Whether one task vector will do for both."""
+        if self.states or other.states:
+            return False
         return self._form() == other._form() and bool(np.abs(self._numbers() - other._numbers()).max() <= _UNCHANGED)
 
     def _form(self) -> object:
@@ -80,7 +83,15 @@ class Reference(ABC):
     urgent = False  # whether an update is worth a step of its own, ahead of the next
     needs_odometry = False  # whether its goal is fixed in the room
     is_renewed = False  # whether it lasts only for as long as its stream's messages keep coming
+    forecast_period = 0.3  # s between its steps in the look-ahead, where each may cost a task vector
+    must_succeed = False  # whether a failure that the look-ahead foresees is a hazard
+    ghost: States | None = None  # the state that the whole body should be in, for whoever draws it
     final_hold: dict[int, float] | None = None  # angles in rad, by joint, that become the hold if it ends now
+
+    @property
+    def progress(self) -> str:
+        """How far it has got, if a hazard should be told by that."""
+        return ""
 
     @abstractmethod
     def step(self, setpoint: Setpoint, moment: Moment, scene: Scene) -> End | None:
@@ -104,6 +115,10 @@ class Reference(ABC):
     def judge(self, states: States, scene: Scene) -> tuple[float | None, str]:
         """The score (0 to 1) of the robot's states over the last second, if they tell, and what falls short."""
         return None, ""
+
+    def prediction(self) -> dict[str, float]:
+        """What a status should tell of this copy, once the look-ahead has run it."""
+        return {}
 
     def target(self) -> dict[str, str]:
         """Its target as values of `bfm/task_summary`, for whoever draws it."""

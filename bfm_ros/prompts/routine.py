@@ -15,6 +15,7 @@ from bfm_ros.prompts.kinds import (
     CheckPrompt,
     HoldPrompt,
     LabelsPrompt,
+    MotionPrompt,
     Prompt,
     UtilityPrompt,
     VectorPrompt,
@@ -44,6 +45,12 @@ class Ending(Record):
     seconds: Seconds | None = None  # for which it runs; without this, it runs until it succeeds
     score: Annotated[float, Field(gt=0, le=1)] | None = None  # the achieved score that counts as success
     timeout: Seconds | None = None  # within which it must succeed
+
+
+class _Playback(Record):
+    fps: float | None = None  # of a clip whose file does not say
+    speed: float | None = None
+    loop: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,13 +96,19 @@ def _read_step(number: int, entry: Any, folder: Path) -> Step:
     if len(keys) < len(fields):
         raise ConfigError("a key appears twice")
     timing = {key: keys.pop(key) for key in Ending.model_fields if key in keys}
-    if blank := [key for key, value in timing.items() if value is None]:
+    playing = {key: keys.pop(key) for key in _Playback.model_fields if key in keys}
+    if blank := [key for key, value in (timing | playing).items() if value is None]:
         raise ConfigError(f"`{blank[0]}` needs a number")
-    prompt = parse_prompt(_text_form(keys), folder)
     try:
         ending = Ending.model_validate(timing)
+        playback = _Playback.model_validate(playing)
     except pydantic.ValidationError as error:
         raise ConfigError(explain(error)) from error
+    prompt = parse_prompt(_text_form(keys), folder, playback.fps)
+    if isinstance(prompt, MotionPrompt):
+        prompt = prompt.played(playback.speed, playback.loop)
+    elif playing:
+        raise ConfigError(f"`{next(iter(playing))}` goes only with a motion")
 
     _check_step(prompt, ending)
     if ending.seconds and (lasting := prompt.lasting(ending.seconds)) != prompt:
@@ -112,6 +125,8 @@ def _check_step(prompt: Prompt, ending: Ending) -> None:
         raise ConfigError("give either `seconds`, or a `timeout` within which it must succeed, and not both")
     if isinstance(prompt, _UNSCORED) and not ending.seconds:
         raise ConfigError(f"nothing tells when this {prompt.keyword} has succeeded, so give it `seconds`")
+    if isinstance(prompt, MotionPrompt) and prompt.loop and not ending.seconds:
+        raise ConfigError("a clip that loops never ends, so give it `seconds`")
     if ending.score and (prompt.ends_itself or isinstance(prompt, _UNSCORED)):
         raise ConfigError(f"a {prompt.keyword} takes no `score`")
 
@@ -121,7 +136,9 @@ def _text_form(keys: dict[str, Any]) -> str:
     kinds = ["prompt", *BY_KEYWORD]
     for key in keys:
         if key not in kinds:
-            raise ConfigError(f"unknown key '{key:.80}'. {suggest(key[:80], [*kinds, *Ending.model_fields])}")
+            raise ConfigError(
+                f"unknown key '{key:.80}'. {suggest(key[:80], [*kinds, *Ending.model_fields, *_Playback.model_fields])}"
+            )
     if len(keys) != 1:
         found = " and ".join(keys) or "none"
         raise ConfigError(f"a step has one prompt, and this has {found}. Start each step with '- '")

@@ -29,16 +29,20 @@ from bfm_ros.model.manifest import OUTCOMES
 from bfm_ros.model.networks import Encoder, TaskGraph
 from bfm_ros.model.providers import CPU, Device
 from bfm_ros.prompts.goal import Goal, goal_from_joints
+from bfm_ros.prompts.kinds import MotionPrompt
+from bfm_ros.prompts.kinds.base import Context
 from bfm_ros.prompts.library import load_languages
 from bfm_ros.prompts.permits import IN_PLACE, Permissions, Permits, of_velocity
-from bfm_ros.prompts.reference import PalmTarget
+from bfm_ros.prompts.reference import PalmTarget, Setpoint
 from bfm_ros.prompts.reward import Reward, reward_from_expression, reward_from_labels
+from bfm_ros.prompts.scene import Scene
 from bfm_ros.prompts.utility import Utility, check_utility
 from bfm_ros.prompts.velocity import AXES, Velocity, is_covered, velocity_range, velocity_within
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
 from bfm_ros.sim.adaptation import adapt
 from bfm_ros.sim.rehearsal import Rehearser, Tried
+from bfm_ros.sim.rollout import MotionTask
 from bfm_ros.sim.trials import FINALISTS
 
 ADAPT_SECONDS = 3.0
@@ -139,6 +143,14 @@ class TaskEngine:
         samples = np.load(self.bundle.path / OUTCOMES).astype(float)
         return check_utility(expression, self.utility_language, samples, rest)
 
+    def motion(self, path: str | Path, fps: float | None = None) -> MotionTask:
+        """The motion or the whole-body clip in a file, for `rollout`. It is not rehearsed.
+
+        `fps` is the rate of a clip whose file does not say. Raises `ConfigError` for a file that cannot be read.
+        """
+        prompt = MotionPrompt.load(Path(path).expanduser(), fps, self.bundle)
+        return MotionTask(prompt.resolve(Context(self, Scene(), self.bundle.robot.column("default"))), self.follow)
+
     def vector(self, z: Array) -> Task:
         """The task of a vector (z_dim,) that is already known. It is not rehearsed."""
         began = time.perf_counter()
@@ -177,6 +189,16 @@ class TaskEngine:
         return replace(
             self._task(z, "b_g", of_velocity(moving.values), began, moving.warning, state), shortfall=shortfall
         )
+
+    def follow(self, setpoint: Setpoint, previous: Task | None = None) -> Task:
+        """The task for one step of some references: `reach` if that has states or a path of poses, or else `steer`."""
+        if setpoint.states:
+            return self.reach(setpoint.states)
+        if len(setpoint.poses) > 1 and setpoint.velocity is None:
+            qpos = np.vstack([self.bundle.kinematics.standing(pose).qpos for pose in setpoint.poses])
+            change = np.diff(qpos, axis=0) * self.bundle.manifest.control_rate
+            return self.reach(States(qpos[1:], np.delete(change, 3, axis=1)))  # an upright base does not turn
+        return self.steer(setpoint.poses[-1], setpoint.velocity, setpoint.palms, previous=previous)
 
     def check_reward(self, expression: str) -> Reward:
         """The reward in each buffer state. Raises `PromptError` if it does not compile, or is out of reach."""

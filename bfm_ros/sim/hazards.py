@@ -35,6 +35,7 @@ class Sample(NamedTuple):
     touch: Touch
     permits: Permits  # of the task that it was given
     settling: bool  # whether the policy says that it is on its way to another behaviour
+    progress: str = ""  # how far a clip has got
 
 
 class Hazard(NamedTuple):
@@ -71,7 +72,8 @@ def find_hazards(
     def note(name: str, at: Array, tolerance: float, parts: Part, why: Callable[[int], str]) -> None:
         if (steps := np.flatnonzero(at)).size:
             longest = max(np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1), key=len)
-            hazards[name] = Hazard(name, why(longest[0]), period * longest[0], period * len(longest), tolerance, parts)
+            reason = ", ".join(filter(None, (why(longest[0]), samples[longest[0]].progress)))
+            hazards[name] = Hazard(name, reason, period * longest[0], period * len(longest), tolerance, parts)
 
     run = States.concatenate([sample.state for sample in samples])
     touches = [sample.touch for sample in samples]

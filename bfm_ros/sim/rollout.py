@@ -1,5 +1,6 @@
 """Running tasks in MuJoCo, and recording what the robot did."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +14,25 @@ from bfm_ros.inference.task import Task
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.networks import OutcomeNetworks
 from bfm_ros.model.providers import Device
+from bfm_ros.prompts.reference import PERIOD, Moment, Reference, Setpoint
+from bfm_ros.prompts.scene import Scene
 from bfm_ros.prompts.utility import Utility
+from bfm_ros.robot.place import place_of
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
 from bfm_ros.sim.conditions import NOMINAL, Conditions
 from bfm_ros.sim.loop import ClosedLoop
 
 MAX_SECONDS = 600.0
+DEFAULT_SECONDS = 6.0
+
+
+@dataclass(frozen=True)
+class MotionTask:
+    """A motion or a clip, whose task vector changes as it plays."""
+
+    reference: Reference
+    infer: Callable[[Setpoint, Task | None], Task]  # one step's task, given the step before's
 
 
 @dataclass(frozen=True)
@@ -45,40 +58,53 @@ class Rollout:
 
 def rollout(
     bundle: Bundle,
-    tasks: Sequence[Task | Utility],
+    tasks: Sequence[Task | Utility | MotionTask],
     *,
-    seconds: float = 6.0,
+    seconds: float | None = None,
     seeds: Sequence[int] | None = None,
     device: Device = "auto",
     mjcf: str | Path | None = None,
     delay: float = 0.0,
     conditions: Conditions = NOMINAL,
 ) -> list[Rollout]:
-    """Runs each task on a robot of its own, from standing. `seeds` has one seed for each task; by default all are 0."""
+    """Runs each task on a robot of its own, from standing. `seeds` has one seed for each task; by default all are 0.
+
+    Without `seconds`, a motion runs to its end, and any other task for `DEFAULT_SECONDS`.
+    """
     seeds = [0] * len(tasks) if seeds is None else seeds
     if len(seeds) != len(tasks):
         raise ConfigError(f"a rollout needs a seed for each task, but has {len(seeds)} for {len(tasks)}")
     runs = {}
+    steady = DEFAULT_SECONDS if seconds is None else seconds
     if contexts := {index: task.context for index, task in enumerate(tasks) if isinstance(task, Task)}:
         loop = ClosedLoop(bundle, [seeds[index] for index in contexts], device, mjcf, delay, conditions)
-        runs = dict(zip(contexts, hold(bundle, loop, seconds, np.stack([*contexts.values()])), strict=True))
+        runs = dict(zip(contexts, hold(bundle, loop, steady, np.stack([*contexts.values()])), strict=True))
     for index, task in enumerate(tasks):
         if isinstance(task, Utility):
             loop = ClosedLoop(bundle, [seeds[index]], device, mjcf, delay, conditions)
-            runs[index] = pursue(bundle, loop, seconds, Pursuit(OutcomeNetworks(bundle, device), task))
+            runs[index] = pursue(bundle, loop, steady, Pursuit(OutcomeNetworks(bundle, device), task))
+        elif isinstance(task, MotionTask):
+            loop = ClosedLoop(bundle, [seeds[index]], device, mjcf, delay, conditions)
+            fresh = copy.deepcopy(task.reference, {id(bundle): bundle})
+            runs[index] = follow(bundle, loop, seconds, MotionTask(fresh, task.infer))
     return [runs[index] for index in range(len(tasks))]
 
 
 def record(
-    bundle: Bundle, loop: ClosedLoop, seconds: float, task_at: Callable[[float], Array | Pursuit]
+    bundle: Bundle, loop: ClosedLoop, seconds: float, task_at: Callable[[float], Array | Pursuit | None]
 ) -> list[Rollout]:
-    """Steps `loop` for so long, under what `task_at` gives for each time in s. There is a rollout for each robot."""
+    """Steps `loop` for so long, under what `task_at` gives for each time in s, or until that gives None.
+
+    There is a rollout for each robot.
+    """
     rate = bundle.manifest.control_rate
     if not 1 / rate <= seconds <= MAX_SECONDS:
         raise ConfigError(f"a rollout lasts {1 / rate:g} to {MAX_SECONDS:g} s, not {seconds:g} s")
     steps = []
     for step in range(round(seconds * rate)):
-        loop.step(task_at(step / rate))
+        if (task := task_at(step / rate)) is None:
+            break
+        loop.step(task)
         steps.append((loop.states.qpos, loop.states.qvel, loop.states.ctrl, loop.power, loop.fallen.copy()))
     qpos, qvel, ctrl, power, fallen = (np.stack(column, 1) for column in zip(*steps, strict=True))
     time = np.arange(1, len(steps) + 1) / rate
@@ -94,3 +120,24 @@ def hold(bundle: Bundle, loop: ClosedLoop, seconds: float, contexts: Array) -> l
 def pursue(bundle: Bundle, loop: ClosedLoop, seconds: float, pursuit: Pursuit) -> Rollout:
     """`record` for one robot that pursues a utility."""
     return record(bundle, loop, seconds, lambda _: pursuit)[0]
+
+
+def follow(bundle: Bundle, loop: ClosedLoop, seconds: float | None, motion: MotionTask) -> Rollout:
+    """`record` for one robot that plays a motion, which it uses up. It then stands, or without `seconds` it stops."""
+    task: Task | None = None
+    steps = 0  # of the reference
+    ended = False
+
+    def context_at(time: float) -> Array | None:
+        nonlocal task, steps, ended
+        if not ended and time >= steps * PERIOD - 1e-9:
+            setpoint = Setpoint(bundle.robot.column("default")[None])
+            scene = Scene(loop.states, place_of(bundle.robot, loop.states))
+            ended = bool(motion.reference.step(setpoint, Moment(time, time, PERIOD if steps else 0.0), scene))
+            task = None if ended else motion.infer(setpoint, task)
+            steps += 1
+        if task:
+            return task.context[None]
+        return None if seconds is None else loop.stand_context
+
+    return record(bundle, loop, MAX_SECONDS if seconds is None else seconds, context_at)[0]

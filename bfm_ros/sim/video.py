@@ -2,11 +2,12 @@
 
 import subprocess
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import imageio_ffmpeg
 import mujoco
+import numpy as np
 from matplotlib.font_manager import findfont
 from PIL import Image, ImageDraw, ImageFont
 
@@ -23,16 +24,25 @@ FRAME_RATE = 12.5  # Hz
 
 _COLUMNS = 52  # of the caption
 _LINES = 3
+_GHOST_COLOUR = (0.2, 0.55, 1.0, 0.45)
+_GHOST_OFFSET = np.array([0.5, 0.87])  # in standing heights: to the right, as the camera sees it
 
 
-def write_video(path: Path, bundle: Bundle, scenes: Sequence[tuple[str, States]], mjcf: Path | None = None) -> None:
+def write_video(
+    path: Path,
+    bundle: Bundle,
+    scenes: Sequence[tuple[str, States]],
+    mjcf: Path | None = None,
+    ghosts: Mapping[int, States] | None = None,
+) -> None:
     """Writes a .gif or an .mp4, by the suffix of `path`. Raises `ConfigError`.
 
     Each scene is a caption, and one robot's state at every control step. `mjcf` is drawn in place of the bundle's.
+    `ghosts` are states to draw faintly beside the robot, by their step, which counts on through the scenes.
     """
     stride = max(1, round(bundle.manifest.control_rate / FRAME_RATE))
     rate = bundle.manifest.control_rate / stride
-    frames = _render(Plant(bundle, mjcf=mjcf), scenes, stride)
+    frames = _render(Plant(bundle, mjcf=mjcf), scenes, ghosts or {}, stride)
     with replacing(path) as new:
         write = _write_gif if path.suffix.lower() == ".gif" else _write_mp4
         write(new, frames, rate)
@@ -54,7 +64,9 @@ def _write_mp4(path: Path, frames: Iterable[Image.Image], rate: float) -> None:
         raise OSError(cause or f"ffmpeg ended with status {result.returncode}")
 
 
-def _render(plant: Plant, scenes: Sequence[tuple[str, States]], stride: int) -> Iterator[Image.Image]:
+def _render(
+    plant: Plant, scenes: Sequence[tuple[str, States]], ghosts: Mapping[int, States], stride: int
+) -> Iterator[Image.Image]:
     model = plant.model
     data = mujoco.MjData(model)
     model.vis.headlight.ambient[:] = 0.45
@@ -68,12 +80,25 @@ def _render(plant: Plant, scenes: Sequence[tuple[str, States]], stride: int) -> 
         renderer = mujoco.Renderer(model, HEIGHT, WIDTH)
     except (mujoco.FatalError, RuntimeError) as error:
         raise ConfigError(f"MuJoCo cannot render: {error}") from error
+    first = 0  # the step that a scene starts with
     with renderer:
         for caption, states in scenes:
             for row in range(0, len(states), stride):
                 camera.lookat[:] = (*states.base_pos[row, :2], 0.47 * height + 0.4 * states.base_pos[row, 2])
                 renderer.update_scene(plant.pose(data, states[row : row + 1]), camera)
+                if ghost := ghosts.get(first + row):
+                    beside = States(ghost.qpos.copy(), ghost.qvel)
+                    beside.base_pos[0, :2] += height * _GHOST_OFFSET
+                    _add_ghost(renderer.scene, model, plant.pose(data, beside))
                 yield _captioned(renderer.render(), caption)
+            first += len(states)
+
+
+def _add_ghost(scene: mujoco.MjvScene, model: mujoco.MjModel, data: mujoco.MjData) -> None:
+    before = scene.ngeom
+    mujoco.mjv_addGeoms(model, data, mujoco.MjvOption(), mujoco.MjvPerturb(), mujoco.mjtCatBit.mjCAT_DYNAMIC, scene)
+    for geom in scene.geoms[before : scene.ngeom]:
+        geom.rgba = _GHOST_COLOUR
 
 
 def _captioned(pixels: Array, caption: str) -> Image.Image:

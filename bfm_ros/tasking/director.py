@@ -213,7 +213,7 @@ class Director:
         stream = self._streams.of(sender, sent)
         shared = len(envelope.publishers) > 1
         continues = stream.hear(sent, prompt.idle, shared)
-        job = next((job for job in self.ledger.jobs if job.sender == sender), None)
+        job = next((job for job in self.ledger.jobs if job.streamed and job.sender == sender), None)
         if not isinstance(job, ReferenceJob):
             if prompt.idle or (continues and self.ledger.precedes_stop(stream.began)):
                 return None
@@ -223,7 +223,7 @@ class Director:
 
         try:
             scene = self._observer.scene
-            job.hear(prompt, prompt.resolve(Context(self._engine, scene, self.plan.rest, self._limits)))
+            job.hear(prompt, prompt.resolve(Context(self._engine, scene, self.plan.rest, self._limits, sent)))
         except Exception as error:
             self.refuse(prompt.describe(), *sender, _reason(error))
             return None
@@ -251,6 +251,7 @@ class Director:
             "prompt": prompt.describe(),
             "kind": prompt.keyword,
             "tag": envelope.tag,
+            "streamed": prompt.streamed,
             "never_expires": envelope.never_expires,
         }
         if isinstance(prompt, CheckPrompt) and prompt.inner:
@@ -258,7 +259,7 @@ class Director:
                 raise PromptError(f"{MAX_CHECKS} prompts are waiting to be checked, which is the limit")
             status["dry_run"] = True
             prompt = prompt.inner
-        context = Context(self._engine, self._observer.scene, self.plan.rest, self._limits)
+        context = Context(self._engine, self._observer.scene, self.plan.rest, self._limits, self._clock())
         if isinstance(prompt, HoldPrompt):
             unheld = replace(context, rest=self._engine.bundle.robot.column("default"))
             return HoldJob(**status, wanted=prompt.wanted(unheld))

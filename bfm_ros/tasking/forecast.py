@@ -21,7 +21,6 @@ from bfm_ros.tasking.plan import Plan
 HORIZON = 2.4  # s. Looking half as far is too late for some falls
 FALL = "fall"
 
-_STEER_PERIOD = 0.3  # s between the copy's steps of references, each of which may cost a task vector
 _REST_TIME = 0.4  # s for which a copy under a constant task must be still, before it is taken to stay so
 _AT_REST = 0.003  # m and rad by which it may move meanwhile
 
@@ -56,6 +55,8 @@ class Forecast:
         self._first_tick = start.tick  # the one that leads to the first sample
         self._ticks = 0  # that the copy has run
         self._at_rest = False
+        self._steered = 0  # the tick on which its references last stepped
+        self._has_lost = False  # a motion that it must not
         loop.start(start.state, start.memory)
 
     def still_holds(self, plan: Plan, present: Present) -> bool:
@@ -85,10 +86,12 @@ class Forecast:
         while len(self._samples) < round(HORIZON / self._period):
             raise_if(cancelled)
             self._samples.append(self._samples[-1] if self._at_rest else self._step())
-            if loop.cancelled[0]:
-                onset = len(self._samples) * self._period
-                reason = f"{'fall' if loop.fallen[0] else 'trip a guard'} ({loop.faults[0].reason})"
-                return {FALL: Hazard(FALL, reason, onset, HORIZON, 0.0, Part.ALL)}
+            if loop.cancelled[0] or self._has_lost:
+                reason = "lose the motion"
+                if loop.cancelled[0]:
+                    reason = f"{'fall' if loop.fallen[0] else 'trip a guard'} ({loop.faults[0].reason})"
+                reason = ", ".join(filter(None, (reason, self._samples[max(0, len(self._samples) - 2)].progress)))
+                return {FALL: Hazard(FALL, reason, len(self._samples) * self._period, HORIZON, 0.0, Part.ALL)}
         plan = self._plan
         kinematics = loop.bundle.kinematics
         return find_hazards(self._samples, self._period, kinematics, plan.limits, plan.allow_floor, present.centre)
@@ -114,17 +117,22 @@ class Forecast:
         ):
             lately = [sample.state.qpos for sample in self._samples[-rest_ticks:]]
             self._at_rest = np.ptp(lately, axis=0).max() < _AT_REST
-        return Sample(loop.states, self._contacts(loop.states), self._plan.permits, settling)
+        progress = "".join(job.reference.progress for job in self._plan.references)
+        return Sample(loop.states, self._contacts(loop.states), self._plan.permits, settling, progress)
 
     def _update_plan(self) -> None:
         loop = self._loop
         if self._ticks % snapshot_ticks(loop.bundle.manifest) == 0:
             for job in self._plan.jobs:
                 job.replan(loop.states, loop.tick.memory)
-        steer_ticks = round(_STEER_PERIOD / self._period)
-        if self._ticks % steer_ticks:
+        references = self._plan.references
+        seconds = (self._ticks - self._steered) * self._period
+        if not references or (self._ticks and seconds < min(job.reference.forecast_period for job in references)):
             return
-        place = place_of(loop.bundle.robot, loop.states) if self._start.has_odometry else None
-        scene = Scene(loop.states, place)
-        ended = self._plan.step(scene, steer_ticks * self._period) if self._ticks else self._plan.steer(scene)
+        self._steered = self._ticks
+        scene = Scene(loop.states, place_of(loop.bundle.robot, loop.states) if self._start.has_odometry else None)
+        ended = self._plan.step(scene, seconds) if self._ticks else self._plan.steer(scene)
+        self._has_lost = any(
+            job.reference.must_succeed and not ended[job].success for job in references if job in ended
+        )
         self._plan = self._plan.without(ended)

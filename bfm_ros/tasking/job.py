@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from bfm_ros.arrays import Array
@@ -33,6 +33,7 @@ class Job:
     kind: str  # its keyword
     tag: str = ""  # the sender's
     never_expires: bool = False  # it waits any time for the robot to become active
+    streamed: bool = False  # its sender's later messages of this kind go to it
     dry_run: bool = False  # it only answers whether the prompt would be accepted
 
     id: int = 0
@@ -47,6 +48,7 @@ class Job:
     task: Task | None = None
     running: float = 0.0  # s on the robot's clock for which the robot has done it
     silence: float = 0.0  # likewise, since the last message that started or updated it
+    prediction: dict[str, float] = field(default_factory=dict)  # more values of its status, from the look-ahead
     achieved_score: float | None = None
     complaint: str = ""  # why the robot is not doing it
     objection: str = ""  # why its sender's latest goal is not followed
@@ -138,6 +140,7 @@ class Job:
             "inference_ms": 1000 * self.task.seconds if self.task else 0.0,
             "elapsed_ms": 1000 * (now - self.received),
             "predicted_score": self.predicted_score,
+            **self.prediction,
             "achieved_score": self.achieved_score,
             "outcome": self.outcome.value if self.outcome else None,
         }

@@ -129,8 +129,9 @@ class LookAhead:
 
     def _vet(self, plan: Plan, present: Present | None, place: Place | None, cancelled: threading.Event) -> str:
         with self._timed():
-            for start in filter(None, (present, self.at_rest(plan, present, place))):
-                hazards = self._look_at(plan.fork(), start, cancelled)
+            starts = filter(None, (present, self.at_rest(plan, present, place)))
+            for fork, start in zip((plan, plan.fork()), starts, strict=False):
+                hazards = self._look_at(fork, start, cancelled)
                 if not _serious(hazards):
                     break
                 anyway = self._look_at(self._standing, start, cancelled)

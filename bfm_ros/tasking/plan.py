@@ -4,8 +4,6 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 
-import numpy as np
-
 from bfm_ros.arrays import Array
 from bfm_ros.inference.task import Task
 from bfm_ros.prompts.kinds import HoldPrompt
@@ -14,7 +12,6 @@ from bfm_ros.prompts.permits import IN_PLACE, Permits
 from bfm_ros.prompts.reference import End, Part, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.limits import Limits
-from bfm_ros.robot.state import States
 from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.tasking.job import Job
 from bfm_ros.tasking.lease import Pursue
@@ -135,19 +132,10 @@ class Plan:
         if task and latest and latest.setpoint and latest.setpoint.is_close(setpoint):  # as in most steps
             setpoint = latest.setpoint
         else:
-            task = infer_setpoint(self._engine, setpoint, task)
+            task = self._engine.follow(setpoint, task)
         for job in self.references:
             job.reference.on_planned(task.shortfall)
         for job in self.references:
             job.task = task
             job.setpoint = setpoint
         return ended
-
-
-def infer_setpoint(engine: TaskEngine, setpoint: Setpoint, previous: Task | None = None) -> Task:
-    """The task whose vector is the features of the setpoint's goal state. It keeps near the `previous` one's pose."""
-    if len(setpoint.poses) > 1 and setpoint.velocity is None:
-        qpos = np.vstack([engine.bundle.kinematics.standing(pose).qpos for pose in setpoint.poses])
-        change = np.diff(qpos, axis=0) * engine.bundle.manifest.control_rate
-        return engine.reach(States(qpos[1:], np.delete(change, 3, axis=1)))  # an upright base's quaternion is constant
-    return engine.steer(setpoint.poses[-1], setpoint.velocity, setpoint.palms, previous=previous)

@@ -28,6 +28,7 @@ class ReferenceJob(Job):
 
     reference: Reference
     setpoint: Setpoint | None = None
+    tried: Reference | None = None  # the copy that the look-ahead vets
 
     goal: StreamGoal | None = None  # of a stream: the one that is followed
     safe_goal: StreamGoal | None = None  # the last that the look-ahead passed
@@ -83,6 +84,7 @@ class ReferenceJob(Job):
     def candidate(self, engine: TaskEngine) -> "ReferenceJob":
         """With the goal that is waiting, if one is."""
         fork = self.fork(engine)
+        self.tried = fork.reference
         if self.next_goal:
             self.vetted_goal = self.next_goal
             self.next_goal = None
@@ -91,6 +93,7 @@ class ReferenceJob(Job):
 
     def on_vetted(self, objection: str) -> None:
         """Follows the vetted goal, or else stays where it is."""
+        self.prediction = self.tried.prediction() if self.tried else {}
         goal = self.vetted_goal
         self.vetted_goal = None
         self.objection = objection and f"it keeps to its last safe goal, because for the latest {objection}"

@@ -38,6 +38,7 @@ class Session:
         self.odometry: Callable[[Place], Place | None] = lambda place: place  # what it gives for the true place
         self.loop = loop
         self.statuses: list[tuple[float, Job]] = []  # each announcement's time in s, with the job as it was
+        self.ghosts: dict[int, States] = {}  # by step, the state that a clip asks for
         self._bundle = engine.bundle
         self._rate = manifest.control_rate  # Hz
         self._snapshot_ticks = snapshot_ticks(manifest)
@@ -83,6 +84,9 @@ class Session:
         for _ in range(round(seconds * self._rate)):
             if until():
                 break
+            for job in self.director.plan.references:
+                if job.reference.ghost:
+                    self.ghosts[len(self._steps)] = job.reference.ghost
             if self.loop.fallen[0]:
                 self.loop.limp(1 / self._rate)
                 self._steps.append((self.loop.states, 0.0, True))

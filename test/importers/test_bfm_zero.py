@@ -19,7 +19,6 @@ from bfm_ros.prompts.reference import Moment, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.kinematics import LINK_FIELDS, SENSED_FIELDS
 from bfm_ros.robot.quantities import Quantities
-from bfm_ros.tasking.plan import infer_setpoint
 
 
 @pytest.fixture(scope="module")
@@ -161,7 +160,7 @@ def test_a_motion_is_tracked_by_a_window_of_moving_states(imported):
     motion = MotionPrompt(["waist_yaw_joint"], [0, 1], [[0], [1]]).resolve(Context(engine, Scene(), rest))
     setpoint = Setpoint(rest[None])
     motion.step(setpoint, Moment(0, 0, 0), Scene())
-    np.testing.assert_allclose(infer_setpoint(engine, setpoint).z, engine.reach(ahead).z, atol=1e-5)
+    np.testing.assert_allclose(engine.follow(setpoint).z, engine.reach(ahead).z, atol=1e-5)
 
 
 def test_other_sizes_and_an_actor_that_reads_the_bodies(tmp_path):

@@ -67,7 +67,7 @@ def test_each_spelling_of_a_motion_gives_the_same_waypoints(motion, text):
         (ECHOED.replace("nanosec: 5", "millis: 5"), "a.yaml", "points.0.time_from_start.millis: unknown key$"),
         (ECHOED.replace("0.25", "0,25"), "a.yaml", "points.0.positions.0: .* not '0,25'"),
         ("{joint_names: [a], points: [[1, 0.5]]}", "a.yaml", "points.0: expected keys with values$"),
-        ("0,0,0.8,0,0,0,1\n" * 3, "clip.CSV", "a .CSV file cannot be played; .*JointTrajectory in YAML"),
+        ("cos\nsystem\n", "clip.pkl", "a .pkl file cannot be played; .*JointTrajectory in YAML"),
         ("0,0,0.8,0,0,0,1\n" * 3, "clip.txt", "JointTrajectory in YAML, with `joint_names` and `points`"),
         ("", "a.yaml", "JointTrajectory in YAML"),
     ],

@@ -44,18 +44,18 @@ def split_tag(text: str) -> tuple[str, str]:
     return "", text
 
 
-def parse_prompt(text: str, folder: Path | None = None) -> Prompt:
+def parse_prompt(text: str, folder: Path | None = None, fps: float | None = None) -> Prompt:
     """The prompt that a text form spells. Text without a keyword is a reward.
 
     With a `folder`, a body may be the name of a file there, as in `motion: wave.yaml`, and then needs no keyword. Nodes
-    give none, so a message can never make them read a file.
+    give none, so a message can never make them read a file. `fps` is the rate of a clip whose file does not say.
     """
     if "\0" in text:  # ROS cuts a string there, so the robot would run only its first part
         raise PromptError("the prompt has a NUL character in it")
-    return _parse(text, folder, KINDS)
+    return _parse(text, folder, KINDS, fps)
 
 
-def _parse(text: str, folder: Path | None, allowed: tuple[type[Prompt], ...]) -> Prompt:
+def _parse(text: str, folder: Path | None, allowed: tuple[type[Prompt], ...], fps: float | None) -> Prompt:
     kind, body = _split_keyword(text.strip(_BLANKS))
     if kind not in allowed:
         keywords = " or a ".join(other.keyword for other in allowed)
@@ -63,12 +63,15 @@ def _parse(text: str, folder: Path | None, allowed: tuple[type[Prompt], ...]) ->
     if len(body) > kind.max_length:
         raise PromptError(f"the prompt has {len(body):,} characters, and the limit is {kind.max_length:,}")
     if issubclass(kind, WrapperPrompt):
-        return kind(_parse(body, folder, _INSIDE[kind]) if body else None)
+        return kind(_parse(body, folder, _INSIDE[kind], fps) if body else None)
+    if fps is not None and not (kind is MotionPrompt and _names_file(kind, body)):
+        raise PromptError("fps goes only with the file of a clip")
     if not _names_file(kind, body):
         return kind.parse(body)
     if folder is None:
         raise PromptError(f"the robot reads no files: send '{body:.80}' with `bfm send`, which does")
-    return kind.load(folder / Path(body).expanduser())
+    path = folder / Path(body).expanduser()
+    return MotionPrompt.load(path, fps) if kind is MotionPrompt else kind.load(path)
 
 
 def _split_keyword(text: str) -> tuple[type[Prompt], str]:

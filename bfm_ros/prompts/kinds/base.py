@@ -62,6 +62,7 @@ class Context:
     scene: Scene
     rest: Array  # (joints,) in rad: the pose of whatever a prompt leaves free, which a hold changes
     limits: Limits = NO_LIMITS
+    sent: float = 0.0  # s on any steady clock, for a message of a stream
 
 
 class Prompt(ABC):
@@ -76,7 +77,6 @@ class Prompt(ABC):
     aliases: ClassVar[tuple[str, ...]] = ()  # other keywords that mean the same
     suffixes: ClassVar[tuple[str, ...]] = ()  # of the files that `load` reads
     max_length: ClassVar[int] = MAX_LENGTH  # characters in the body
-    streamed: ClassVar[bool] = False  # whether a run of these from one sender is one task
     ends_itself: ClassVar[bool] = False  # else it runs until another prompt or a stop ends it
 
     @classmethod
@@ -102,6 +102,11 @@ class Prompt(ABC):
     def text(self) -> str:
         """The whole text form."""
         return f"{self.keyword}: {self.body}".rstrip()
+
+    @property
+    def streamed(self) -> bool:
+        """Whether a run of these from one sender is one task."""
+        return False
 
     @property
     def idle(self) -> bool:
