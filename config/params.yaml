@@ -4,7 +4,10 @@
     solver: fast  # or reference, the paper's
     adapt_seconds: 3.0  # s for which adapt:=true may improve each task
     queue_timeout: 10.0  # s for which a prompt waits for the robot to become active
-    goal_pose_topic: goal_pose  # another name, or "", leaves goal_pose to Nav2
+    goal_pose_topic: goal_pose  # or "" for none. While Nav2 listens there too, its goals are left to it
+    path_tolerance: 0.0  # rad, or 0 for none. These three are for MoveIt, whose goals carry no tolerances
+    goal_tolerance: 0.15  # rad
+    goal_time_tolerance: 2.0  # s
     stamped_cmd_vel: false  # true takes TwistStamped on cmd_vel
 
 /**/policy_node:

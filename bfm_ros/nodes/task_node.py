@@ -18,6 +18,7 @@ from bfm_ros.prompts.kinds import parse_prompt
 from bfm_ros.prompts.reference import PERIOD
 from bfm_ros.ros.base import LATEST, STATUS, BfmNode, endpoint_name, status
 from bfm_ros.ros.codecs import VELOCITY, Codec, codecs
+from bfm_ros.ros.navigation import why_left_to_nav2
 from bfm_ros.ros.parameters import TaskParameters
 from bfm_ros.ros.robot_view import RobotView
 from bfm_ros.ros.stamped import StampedSubscription, Stamps, to_steady
@@ -136,6 +137,9 @@ class TaskNode(BfmNode[TaskParameters]):
             self._director.refuse(prompt.describe(), prompt.keyword, tag, throttle.REFUSAL)
             report = f"{throttle.REFUSAL}; {self._throttle.refused} have been refused for that so far"
             self.get_logger().warning(report, throttle_duration_sec=1)
+            return
+        if codec.topic == self.settings.goal_pose_topic and (reason := why_left_to_nav2(self, codec.topic)):
+            self._director.refuse(prompt.describe(), codec.kind, tag, reason)
             return
         publishers = self._velocity_publishers if codec.topic == VELOCITY else ()
         self._director.submit(prompt, Envelope(tag, to_steady(stamps.sent) if stamps else None, publishers=publishers))

@@ -41,6 +41,9 @@ class TaskParameters(NetworkParameters):
     queue_timeout: PositiveFloat = 10.0  # s
     stamped_cmd_vel: bool = False
     goal_pose_topic: str = "goal_pose"
+    path_tolerance: NonNegativeFloat = 0.0  # rad, or 0 for none; these three are for a trajectory that gives none
+    goal_tolerance: PositiveFloat = 0.15  # rad
+    goal_time_tolerance: PositiveFloat = 2.0  # s
     max_speed: PositiveFloat = 1.0  # m/s
     max_turn: PositiveFloat = 1.2  # rad/s
     max_radius: PositiveFloat = 10.0  # m

@@ -1,5 +1,6 @@
 """The action `bfm/follow_joint_trajectory`, as MoveIt sends it. Import this only where control_msgs is installed."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +17,9 @@ from trajectory_msgs.msg import JointTrajectoryPoint
 from bfm_ros.prompts.kinds import MotionPrompt
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.ros.base import SHARED_SENSOR, BfmNode, Inbox
+from bfm_ros.ros.parameters import TaskParameters
 from bfm_ros.tasking.director import Director
-from bfm_ros.tasking.trajectory import GOAL_TOLERANCE, Code, Execution, Point, Tolerances, TrajectoryError, plan_motion
+from bfm_ros.tasking.trajectory import Code, Execution, Point, Tolerances, TrajectoryError, plan_motion
 
 ACTION = "bfm/follow_joint_trajectory"
 
@@ -37,7 +39,7 @@ class _Goal:
 class TrajectoryAction:
     """Accepts every goal, and aborts a bad one, because a rejection cannot carry its reason."""
 
-    def __init__(self, node: BfmNode[Any], director: Director, kinematics: Kinematics) -> None:
+    def __init__(self, node: BfmNode[TaskParameters], director: Director, kinematics: Kinematics) -> None:
         self._node = node
         self._director = director
         self._kinematics = kinematics
@@ -76,13 +78,15 @@ class TrajectoryAction:
         stamp = _seconds(trajectory.header.stamp)
         delay = stamp - self._node.get_clock().now().nanoseconds / 1e9 if stamp else 0.0
         motion = MotionPrompt(names, times, [point.positions for point in trajectory.points])
+        settings = self._node.settings
+        goal_time = _seconds(request.goal_time_tolerance)
         return Execution(
             self._director,
             plan_motion(motion, self._kinematics, delay),
             tag,
-            path=Tolerances.read(names, request.path_tolerance),
-            goal=Tolerances.read(names, request.goal_tolerance, GOAL_TOLERANCE),
-            goal_time=_seconds(request.goal_time_tolerance),
+            path=Tolerances.read(names, request.path_tolerance, settings.path_tolerance or math.inf),
+            goal=Tolerances.read(names, request.goal_tolerance, settings.goal_tolerance),
+            goal_time=goal_time if goal_time > 0 else settings.goal_time_tolerance,
         )
 
     def _advance(self, goal: _Goal, messages: list[JointState]) -> FollowJointTrajectory.Result | None:

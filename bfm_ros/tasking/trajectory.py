@@ -18,9 +18,6 @@ from bfm_ros.tasking.director import Director, Envelope
 from bfm_ros.tasking.reference_job import ReferenceJob
 from bfm_ros.tasking.status import TaskOutcome, TaskState
 
-GOAL_TOLERANCE = 0.15  # rad, for a joint whose goal gives none
-GOAL_TIME_TOLERANCE = 2.0  # s, likewise
-
 
 class Code(IntEnum):
     """The action's `error_code`."""
@@ -125,7 +122,7 @@ class Execution:
     def __init__(
         self, director: Director, motion: MotionPrompt, tag: str, path: Tolerances, goal: Tolerances, goal_time: float
     ) -> None:
-        """`goal_time` is the s after the last point within which the robot must arrive, or 0 for the default."""
+        """`goal_time` is the s after the last point within which the robot must arrive."""
         if not (director.ledger.report and director.ledger.report.active):
             raise TrajectoryError(Code.INVALID_GOAL, "the robot is not active")  # a plan goes stale in a queue
         job = director.submit(motion, Envelope(tag))
@@ -141,7 +138,7 @@ class Execution:
         self._motion = job.reference
         self._path = path
         self._goal = goal
-        self._goal_time = goal_time if goal_time > 0 else GOAL_TIME_TOLERANCE
+        self._goal_time = goal_time
         self._since_end = 0.0  # s since the motion ended, while the robot may still be closing in
         self._arrived = False
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from action_msgs.msg import GoalStatusArray
 from geometry_msgs.msg import PoseStamped, Twist
 from sensor_msgs.msg import Joy
 
@@ -82,7 +83,10 @@ def test_the_joystick_stops_arms_and_starts(sim):
     sim.wait_mode("active")
 
 
-def test_without_odometry_a_place_is_refused_and_cmd_vel_can_be_stamped(graph):
+def test_a_place_is_refused_without_odometry_or_beside_nav2_and_cmd_vel_can_be_stamped(graph):
     graph.start("task_node", stamped_cmd_vel=True)
     assert "needs odometry" in graph.client.goal_pose(1, 0, 0)["message"]
+    graph.node.create_subscription(PoseStamped, "goal_pose", lambda _: None, 1)  # as Nav2's navigator
+    graph.node.create_publisher(GoalStatusArray, "navigate_to_pose/_action/status", 1)
+    graph.wait(lambda: "Nav2" in graph.client.goal_pose(1, 0, 0)["message"], "the goal be left to Nav2")
     assert graph.client.cmd_vel(0.3, 0, 0, seconds=0)["state"] == "queued"

@@ -135,3 +135,15 @@ def test_a_bad_goal_is_aborted_with_its_cause_and_the_running_one_goes_on(moveit
         status, found, reason = moveit.result(moveit.send(goal))
         assert (status, found, cause in reason) == (GoalStatus.STATUS_ABORTED, code, True), reason
     assert moveit.result(running)[0] == GoalStatus.STATUS_SUCCEEDED
+
+
+def test_a_goal_without_tolerances_takes_the_nodes_own(graph):
+    graph.start("sim_node")
+    graph.start("policy_node", autostart=True, use_sim_time=True)
+    graph.start("task_node", use_sim_time=True, path_tolerance=0.001)
+    graph.wait_mode("active")
+    graph.wait(lambda: graph.client.reward("stand")["state"] == "running", "task_node hear the robot")
+    moveit = MoveIt(graph)
+    _, code, reason = moveit.result(moveit.send(moveit.goal(LEFT, -1.2, 1.0)))
+    moveit.client.destroy()
+    assert (code, "its tolerance is 0.001" in reason) == (Result.PATH_TOLERANCE_VIOLATED, True)

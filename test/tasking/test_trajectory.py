@@ -42,7 +42,7 @@ def test_a_goal_is_not_queued_for_a_robot_that_is_not_active_and_ends_without_jo
     session = Session(engine, ClosedLoop(engine.bundle, [0]))
     motion = plan_motion(MOTION, engine.bundle.kinematics, delay=0.0)
     free = Tolerances.read(NAMES, [])
-    execution = Execution(session.director, motion, "plan", path=free, goal=free, goal_time=0.0)
+    execution = Execution(session.director, motion, "plan", path=free, goal=free, goal_time=2.0)
     session.run(0.2)
     with pytest.raises(TrajectoryError, match="joint states have stopped"):
         execution.step(None, 0.2)
@@ -50,5 +50,5 @@ def test_a_goal_is_not_queued_for_a_robot_that_is_not_active_and_ends_without_jo
 
     session.director.on_report(session.director.ledger.report.model_copy(update={"active": False}), began=0.0)
     with pytest.raises(TrajectoryError, match="not active") as error:
-        Execution(session.director, motion, "plan", path=free, goal=free, goal_time=0.0)
+        Execution(session.director, motion, "plan", path=free, goal=free, goal_time=2.0)
     assert (error.value.code, session.director.plan.tasks) == (Code.INVALID_GOAL, [])
