@@ -52,7 +52,7 @@ class _Positions:
 
 def measure_odometry(arguments: Sequence[str], places: int) -> Figures:
     """The error at the end of `PATH`, and then how far the robot truly ends from each of so many places."""
-    with observe("g1_standin", [*arguments, "autostart:=true", "recorder:=false"]) as observer:
+    with observe("g1_standin", [*arguments, "autostart:=true", "recorder:=false", "max_radius:=20.0"]) as observer:
         client = observer.client
         release(observer)
         observer.wait_mode(Mode.ACTIVE, Mode.FAULT)
