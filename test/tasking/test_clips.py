@@ -122,7 +122,7 @@ def test_soles_are_put_on_the_floor_and_a_jump_stays_a_jump(bundle, qpos, offset
 
 
 def test_a_model_that_cannot_follow_a_clip_names_one_that_can(engine):
-    with pytest.raises(PromptError, match="cannot follow.*g1_learned can"):
+    with pytest.raises(PromptError, match=r"cannot follow.*g1_learned can"):
         engine.motion(GREETING, FPS)
 
 
