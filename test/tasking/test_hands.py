@@ -73,7 +73,7 @@ def test_a_pushed_robot_comes_back_to_a_point_in_odom(session):
     session.run(2.5)
     session.loop.plant.push(np.array([-0.6, 0, 0]))
     session.run(9)
-    assert session.rollout().states.base_pos[:, 0].min() < -0.1
+    assert session.rollout().states.base_pos[:, 0].min() < -0.1  # only that the push was enough to need steps back
     assert math.dist(palm_in_odom(session, "left"), (0.4, 0.2, 0.95)) < 0.03
 
 

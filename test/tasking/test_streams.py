@@ -36,6 +36,7 @@ def test_places_compose_and_come_apart():
 
 @pytest.mark.parametrize(("allow_floor", "limit"), [(False, 0.05), (True, 0.2)], ids=["walking", "running too"])
 def test_velocities_are_tracked(bundle, allow_floor, limit):
+    """The range with running goes up to 1.87 m/s, and the scripted model's run tops out at 1.64."""
     result = score_velocities(TaskEngine(bundle, device="cpu", allow_floor=allow_floor), count=6, seed=1)
     assert result["worst_speed_error"] <= limit
     assert result["velocity_falls"] == 0
