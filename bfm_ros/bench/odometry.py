@@ -20,7 +20,7 @@ PATH = (  # vx and vy in m/s, the yaw rate in rad/s, and s: about 10 m
     (0.6, 0.0, 0.0, 5.0),
     (0.4, 0.0, -0.6, 3.0),
     (0.0, 0.25, 0.0, 3.0),
-    (0.5, 0.0, 0.0, 3.0),
+    (0.5, 0.0, 0.0, 4.0),
 )
 PLACE_DISTANCE = 2.0  # m
 

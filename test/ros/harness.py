@@ -32,7 +32,7 @@ PARAMETERS = """/**:
 
 
 def end(process):
-    """Ends a process that leads its own session, and all that it started."""
+    """Ends a process that leads its own group, and all that it started."""
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
@@ -74,8 +74,9 @@ class Graph:
         return publisher
 
     def spawn(self, command):
+        """In a group of its own. Linux shares the cores equally between sessions, whatever their niceness."""
         with (self.folder / "log").open("ab") as log:
-            self.processes.append(subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True))
+            self.processes.append(subprocess.Popen(command, stdout=log, stderr=log, preexec_fn=os.setpgrp))
         return self.processes[-1]
 
     def launch(self, name, *arguments):

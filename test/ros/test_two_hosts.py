@@ -31,7 +31,7 @@ class Host:
         script = "ip link set lo up && mount -t tmpfs tmpfs /dev/shm && echo ready && exec sleep 600"
         self.stack = stack
         self.holder = subprocess.Popen(
-            ["unshare", "-nm", "sh", "-c", script], stdout=subprocess.PIPE, start_new_session=True
+            ["unshare", "-nm", "sh", "-c", script], stdout=subprocess.PIPE, preexec_fn=os.setpgrp
         )
         stack.callback(end, self.holder)
         if self.holder.stdout.readline() != b"ready\n":
@@ -43,9 +43,7 @@ class Host:
 
     def spawn(self, *command, discovery="SUBNET", **options):
         environment = os.environ | SOURCED | {"BFM_DISCOVERY": discovery}
-        process = subprocess.Popen(
-            [*self.enter, *map(str, command)], env=environment, start_new_session=True, **options
-        )
+        process = subprocess.Popen([*self.enter, *map(str, command)], env=environment, preexec_fn=os.setpgrp, **options)
         self.stack.callback(end, process)
         return process
 
