@@ -93,7 +93,7 @@ def test_yaml_has_no_octal_numbers_and_keeps_its_aliases(tmp_path, read):
     [
         ("- &a0 [1]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "with its aliases written out"),
         ("- " * 100_000, "nested too deeply"),
-        ("a: 1\n---\na: 2", "several documents"),
+        ("a: 1\n---\na: 2", "2 documents"),
         ("a:\n\tb: 1", "a, line 2: .*cannot start any token$"),
         ("{a: 1, a: 2}", "'a' appears twice"),
         ("[" + "x, " * 100 + "]", r"^\S+ 0: .* not 'x'; 1: .*; and 95 more$"),

@@ -17,14 +17,13 @@ from yaml.scanner import Scanner
 def load_document(kind: Callable[[bytes, int], "_Rules"], data: bytes, limit: int) -> Any:
     """The one document in `data`. `ros2 topic echo` ends a message with ---, which begins an empty one."""
     loader = kind(data, limit)
-    content = None
+    documents = []
     while loader.check_data():
-        if (document := loader.get_data()) is None:
-            continue
-        if content is not None:
-            raise ValueError("it has several documents between lines of ---, and must have one")
-        content = document
-    return {} if content is None else content
+        if (document := loader.get_data()) is not None:
+            documents.append(document)
+    if len(documents) > 1:
+        raise ValueError(f"it has {len(documents)} documents between lines of ---, and must have one")
+    return documents[0] if documents else {}
 
 
 def unique_keys(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
