@@ -97,6 +97,8 @@ class ReferenceJob(Job):
         goal = self.vetted_goal
         self.vetted_goal = None
         self.objection = objection and f"it keeps to its last safe goal, because for the latest {objection}"
+        if goal and objection and not self.revision:  # its refusal names the goal that was vetted
+            self.prompt = goal.description
         if goal and not objection:
             self._follow(goal)
             self.safe_goal = goal

@@ -1,12 +1,16 @@
 """Modes, and the response to each fault."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from rig import Rig, Simulated
+from rig import Rig, Simulated, networks
 from scipy.spatial.transform import Rotation
 
+from bfm_ros import Bundle
 from bfm_ros.control.autostart import Autostart
 from bfm_ros.control.faults import Fault, Severity, Source
+from bfm_ros.control.tick import Tick
 from bfm_ros.errors import ControlError
 from bfm_ros.model.networks import TaskGraph
 
@@ -117,6 +121,23 @@ def test_non_finite_output_is_a_fault(rig):
     rig.supervisor.tick.memory[:] = np.nan
     assert rig.run(1) == [None]
     assert rig.supervisor.latched.source is Source.POLICY
+
+
+def test_the_tick_passes_on_no_output_that_is_not_finite():
+    """The shipped model's graph raises for such a memory, so this takes one that does not."""
+    bundle = Bundle(Path(__file__).parents[1] / "model" / "format_1")
+    policy, stand = networks(bundle)
+    state = bundle.kinematics.standing(bundle.robot.column("default"))
+    tick = Tick(policy, state.joint_pos, memory=np.full((1, bundle.manifest.memory_size), np.nan))
+    with pytest.raises(ControlError, match="output is not finite"):
+        tick(state, stand[None])
+
+
+def test_a_model_that_cannot_keep_to_its_feet_will_not_arm_without_allow_floor(edit_manifest):
+    bundle = Bundle(edit_manifest(lambda manifest: manifest["abilities"].update(keep_to_feet=False)))
+    Rig(bundle, allow_floor=True).activate()
+    with pytest.raises(ControlError, match="allow_floor is false"):
+        Rig(bundle, allow_floor=False).activate()
 
 
 def test_targets_stay_in_limits_and_move_by_bounded_steps(bundle, engine, rig):
