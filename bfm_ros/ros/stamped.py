@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import rclpy
 from rclpy.qos import QoSProfile
 from rclpy.subscription import Subscription
 
@@ -25,8 +24,9 @@ class Stamps(NamedTuple):
     def read(cls, info: Mapping[str, Any], held_up: float = 0.0) -> "Stamps | None":
         """None if the middleware gives no times.
 
-        Cyclone DDS does not give the time of arrival: it gives that of the take, or on Humble 0. There, `held_up` is
-        the longest that the message may have waited, in s, and it is taken to have come as early as it can have.
+        The time of arrival may be too late: Cyclone DDS gives that of the take, or on Humble 0, and any middleware is
+        frozen with its process. `held_up` is the longest that the message may have waited, in s, and it is taken to
+        have come as early as it can have.
         """
         source = info["source_timestamp"] / 1e9
         received = info["received_timestamp"] / 1e9 or time.time()
@@ -56,7 +56,6 @@ class StampedSubscription:
         raw: bool = False,
     ) -> None:
         self._node = node
-        self._knows_arrival = "cyclonedds" not in rclpy.get_rmw_implementation_identifier()
         self._callback = callback
         self._depth = qos.depth
         self._subscription = node.create_subscription(
@@ -72,7 +71,7 @@ class StampedSubscription:
             self._with_info(*taken)
 
     def _with_info(self, message: Any, info: Mapping[str, Any]) -> None:
-        self._callback(message, Stamps.read(info, 0.0 if self._knows_arrival else self._node.held_up()))
+        self._callback(message, Stamps.read(info, self._node.held_up()))
 
     def _bare(self, message: Any) -> None:
         self._callback(message, None)
