@@ -5,7 +5,7 @@ from glob import glob
 from setuptools import find_packages, setup
 
 SHARE = "share/bfm_ros"
-DATA = ("launch", "config", "config/motions", "config/routines", "models/g1")
+DATA = ("launch", "config", "config/motions", "config/routines", "models/g1", "models/g1_learned", "recipes/g1_learned")
 NODES = (
     "task_node",
     "policy_node",
@@ -16,6 +16,7 @@ NODES = (
     "marker_node",
     "recorder_node",
 )
+TRAINING = ("torch==2.13.0", "onnx>=1.16", "cma", "mujoco-warp", "tensorboard")
 MESSAGE_TOOLS = (
     "ament-cmake",
     "ament-package",
@@ -37,6 +38,7 @@ setup(
         "bfm_ros": ["py.typed"],
         "bfm_ros.g1": ["*.xml"],
         "bfm_ros.viewer": ["page/*"],
+        "bfm_ros.train.gdsf": ["*.yaml"],
         "bfm_ros.importers": ["*.yaml"],
     },
     data_files=[
@@ -60,7 +62,7 @@ setup(
         "viewer": ["websockets>=15"],
         "meshes": ["mujoco-menagerie"],
         "pictures": ["imageio[ffmpeg]>=2.28", "matplotlib>=3.5", "pillow>=10.1"],
-        "train": ["torch==2.13.0", "onnx>=1.16", "cma", "h5py", "huggingface_hub", "safetensors"],  # and import
+        "train": [*TRAINING, "h5py", "huggingface_hub", "safetensors"],  # the last three are for `bfm import`
         "kilted": ["ros-rclpy==9.1.2", "ros-rmw-fastrtps-cpp==9.3.3", "ros-common-interfaces==5.5.1"],
         "jazzy": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
         "unitree": ["colcon-common-extensions", "empy<4", *(f"ros-jazzy-{name}" for name in MESSAGE_TOOLS)],

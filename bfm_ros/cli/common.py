@@ -25,7 +25,7 @@ console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 
 _EXTRAS = {
-    "train": ("torch", "onnx", "h5py", "huggingface_hub", "safetensors"),
+    "train": ("torch", "onnx", "h5py", "huggingface_hub", "safetensors", "tensorboard"),
     "pictures": ("imageio", "imageio_ffmpeg", "matplotlib"),
 }
 PLOTS = (".png", ".svg", ".pdf")

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bfm_ros.cli import bench, doctor, estop, evaluate, importing, inspect, launch, live, offline, replay, run
+from bfm_ros.cli import bench, doctor, estop, evaluate, importing, inspect, launch, live, offline, replay, run, train
 from bfm_ros.cli.common import errors
 from bfm_ros.errors import BfmError, PromptError
 
@@ -30,6 +30,7 @@ app.command()(inspect.inspect)
 app.command()(doctor.doctor)
 app.command()(bench.bench)
 app.command("import")(importing.import_model)
+app.command()(train.train)
 
 
 def main() -> None:

@@ -1,14 +1,19 @@
-"""Small operations on tensors that every stage of training shares. All of them export to ONNX."""
+"""Small operations on tensors that every stage of training shares. They export to ONNX."""
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
+from torch import Tensor, nn
 
 
 def as_tensor(values: ArrayLike) -> Tensor:
     """A float32 copy."""
     return torch.from_numpy(np.array(values, np.float32))
+
+
+def constant(values: ArrayLike | Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """As a module's attribute, a tensor that moves to the module's device and is not saved with its weights."""
+    return nn.Buffer(torch.tensor(np.asarray(values), dtype=dtype), persistent=False)
 
 
 def clamp(values: Tensor, low: Tensor, high: Tensor) -> Tensor:
@@ -25,6 +30,18 @@ def smoothstep(progress: Tensor) -> Tensor:
     """From 0 to 1 as `progress` goes from 0 to 1, starting and ending at rest."""
     progress = progress.clamp(0, 1)
     return progress * progress * (3 - 2 * progress)
+
+
+def ramp(values: Tensor, low: float, high: float) -> Tensor:
+    """0 up to `low`, and rising in a straight line to 1 at `high`."""
+    return ((values - low) / (high - low)).clamp(0, 1)
+
+
+def draw(weights: Tensor, count: int) -> Tensor:
+    """`count` indices, each with a chance in proportion to its weight. It does not export."""
+    total = weights.double().cumsum(0)
+    points = total[-1] * torch.rand(count, dtype=total.dtype, device=total.device)
+    return torch.searchsorted(total, points, right=True).clamp(max=len(total) - 1)
 
 
 def largest(values: Tensor) -> Tensor:

@@ -12,8 +12,9 @@ import torch
 from bfm_ros.errors import ConfigError
 from bfm_ros.files import read_json
 from bfm_ros.model.writer import check_destination
+from bfm_ros.train.gdsf.fit import Gdsf
 from bfm_ros.train.tensors import as_tensor
-from recipes.g1 import path_search
+from recipes.g1 import path_search, trajectories
 from recipes.g1.config import Config
 from recipes.g1.controller.keys import KEYS
 from recipes.g1.controller.whole import Controller
@@ -22,8 +23,6 @@ from recipes.g1.features import rollouts, successor
 from recipes.g1.features.actor import Actor
 from recipes.g1.features.dataset import build_dataset
 from recipes.g1.features.encoder import FIELDS, KINEMATICS, Encoder, read_quantities
-from recipes.g1.outcomes import trajectories
-from recipes.g1.outcomes.gdsf import Gdsf
 from recipes.g1.rl import floor_env, ppo, upright_env
 from recipes.g1.rl.agile_env import AgileEnv
 from recipes.g1.rl.environment import Environment

@@ -6,16 +6,24 @@ An outcome is Z = (1 - gamma) sum gamma^t phi_t.
 import copy
 import math
 from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from recipes.g1.outcomes.networks import HindsightPolicy, HoldModel, OutcomeModel, Scale
+from bfm_ros.arrays import Array
+from bfm_ros.model import manifest
+from bfm_ros.prompts.library import read_tasks
+from bfm_ros.train.gdsf.networks import HindsightPolicy, HoldModel, OutcomeModel, Scale
 
+OUTCOMES = ("vx", "vy", "wz", "height", "power")
+TICKS = 10  # control steps in one step of GDSF
 GAMMA = 0.85
 LOOKAHEAD = 25  # steps after which the rest of an outcome weighs under 2 %
 SETTLED = 6  # steps after which a command has taken effect
 EPSILON = 1e-4  # the variance that each transition adds
+_ENVELOPE = 2.0  # standard deviations
+_OUTCOME_SAMPLES = 4096
 _BATCH = 256
 _TARGET_RATE = 0.02  # at which the target network follows the model, for each step
 
@@ -45,14 +53,18 @@ def hindsight(features: Tensor, fell: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Gdsf(nn.Module):
-    """The three networks, and the trajectories `data` that they learn from."""
+    """The three networks, and the trajectories `data` that they learn from.
+
+    Those are (steps, robots, ...): `state`, `action`, the `features` that followed, the action's `age` in steps,
+    whether the robot `fell`, and whether its upper body was `posed`.
+    """
 
     def __init__(self, data: Batch) -> None:
         super().__init__()
         outcomes, known = hindsight(data["features"], data["fell"])
         data = data | {"next": data["state"].roll(-1, 0), "outcome": outcomes}
         state, outcome, action = (Scale(data[name][known]) for name in ("state", "features", "action"))
-        self.model = OutcomeModel(state, outcome)
+        self.model = OutcomeModel(state, outcome, action)
         self.policy = HindsightPolicy(state, outcome, action)
         self.hold = HoldModel(outcome, action)
         self._transitions = _select(data, known & (data["fell"].roll(-1, 0) == 0))
@@ -60,9 +72,29 @@ class Gdsf(nn.Module):
         self._choices = _select(data, known & (data["age"] == 0))
         self._settled = _select(data, known & (data["age"] >= SETTLED) & (data["posed"] == 0))
 
-    def settled_actions(self, count: int) -> Tensor:
-        """`count` actions that were held until they took effect."""
-        return _sample(self._settled, count)["action"]
+    @property
+    def has_data(self) -> bool:
+        """Whether the robots stayed up long enough for every network to have something to learn from."""
+        return all(len(pool["state"]) > 1 for pool in (self._transitions, self._choices, self._settled))
+
+    def sustainable_outcomes(self) -> Array:
+        """(samples, outcomes): what comes of actions that were held until they took effect."""
+        outcomes = self.hold(_sample(self._settled, _OUTCOME_SAMPLES)["action"])[0].numpy()
+        outcomes[:, OUTCOMES.index("power")] = outcomes[:, OUTCOMES.index("power")].clip(0)
+        return outcomes
+
+    def settings(self, standing: Tensor) -> manifest.Gdsf:
+        """For the manifest of a model that stands under the action `standing` (1, actions)."""
+        height = self.hold(standing)[0][0, OUTCOMES.index("height")].item()
+        return manifest.Gdsf(
+            outcomes=OUTCOMES,
+            costs=("power",),
+            rest=(0, 0, 0, height, 0),
+            gamma=GAMMA,
+            replan_ticks=TICKS,
+            envelope=_ENVELOPE,
+            utilities=read_tasks(Path(__file__).with_name("utilities.yaml")),
+        )
 
     def fit(self, steps: int) -> Iterator[tuple[int, dict[str, float]]]:
         """Yields the steps done and each loss."""
@@ -70,11 +102,12 @@ class Gdsf(nn.Module):
         optimiser = torch.optim.AdamW(self.parameters(), weight_decay=0.02, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps, pct_start=0.1)
         for step in range(1, steps + 1):
-            losses = self._model_losses(_sample(self._transitions), target)
-            losses["policy"] = self._policy_loss(_sample(self._choices))
-            losses["hold"] = self._hold_loss(_sample(self._settled))
             optimiser.zero_grad()
-            torch.stack([*losses.values()]).sum().backward()
+            with torch.enable_grad():
+                losses = self._model_losses(_sample(self._transitions), target)
+                losses["policy"] = self._policy_loss(_sample(self._choices))
+                losses["hold"] = self._hold_loss(_sample(self._settled))
+                torch.stack([*losses.values()]).sum().backward()
             optimiser.step()
             schedule.step()
             for old, new in zip(target.parameters(), self.model.parameters(), strict=True):

@@ -1,4 +1,4 @@
-# The default model's named utilities: the three families of the GDSF paper.
+# A trained model's named utilities: the three families of the GDSF paper.
 linear:
   doc: A weighted sum of the outcomes.
   parameters: {w_vx: 1, w_vy: 0, w_wz: 0, w_height: 0, w_power: 0}

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from bfm_ros.g1.spec import G1
 from bfm_ros.train import checkpoint
+from bfm_ros.train.gdsf.fit import OUTCOMES, TICKS
+from bfm_ros.train.gdsf.networks import pace
 from bfm_ros.train.tensors import as_tensor
 from recipes.g1.config import Config
 from recipes.g1.controller import commands, sequence, upright, whole
@@ -20,11 +22,7 @@ from recipes.g1.controller.sampling import CommandSampler
 from recipes.g1.features.rollouts import SPREAD
 from recipes.g1.rl.world import World
 
-TICKS = 10  # control steps in one step of GDSF
-OUTCOMES = ("vx", "vy", "wz", "height", "power")
 STATE_MIRROR = torch.block_diag(commands.BASE_MIRROR, SCALAR, POLAR, POLAR, AXIAL)
-# In m/s and rad/s. The hindsight policy is never exactly still, so a velocity under this counts as standing.
-DEAD_BAND = as_tensor([0.07, 0.07, 0.14])
 
 _OUTCOME_MIRROR = torch.block_diag(PLANAR, SCALAR, SCALAR)
 _HOLD = (5, 20)  # steps for which a command is held
@@ -48,7 +46,7 @@ def read_state(sensors: Sensors, memory: Tensor) -> Tensor:
 def walking(base: Tensor, pose: Tensor | None = None) -> Tensor:
     """The feasible command for GDSF's action `base` (batch, 5), with the waist and arms in `pose` or at rest."""
     velocity = base[:, commands.VELOCITY]
-    moves = (velocity / DEAD_BAND).norm(dim=1, keepdim=True) > 1
+    moves = pace(base) > 1
     zero = 0 * base[:, :1]
     pose = zero + _REST[commands.POSE] if pose is None else pose
     rest = zero + torch.cat([_REST[commands.POSE.stop :], _WALK])

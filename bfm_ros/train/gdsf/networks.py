@@ -1,17 +1,18 @@
 """GDSF's networks. Each takes and gives SI units, and standardises inside.
 
-A state is `trajectories.read_state`'s, an outcome has `trajectories.OUTCOMES`, and an action is a command's base.
+An action starts with a velocity: forward, left and turning. A state starts with the recent action, and with whether the
+robot steps.
 """
 
 import torch
 from torch import Tensor, nn
 
-from recipes.g1.controller import commands
-from recipes.g1.outcomes.trajectories import DEAD_BAND, STATE_MIRROR, walking
+from bfm_ros.train.tensors import as_tensor
 
 FREQUENCIES = 64
 BANDWIDTH = 0.35
-_ACTIONS = commands.BASE.stop
+# In m/s and rad/s. The hindsight policy is never exactly still, so a velocity under this counts as standing.
+DEAD_BAND = as_tensor([0.07, 0.07, 0.14])
 _MIN_SCALE = 0.02
 
 
@@ -32,6 +33,11 @@ class Scale(nn.Module):
         return self.mean + self.std * values
 
 
+def pace(action: Tensor) -> Tensor:
+    """(batch, 1): over 1 for an action that travels."""
+    return (action[:, : len(DEAD_BAND)] / DEAD_BAND).norm(dim=1, keepdim=True)
+
+
 def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, outputs)
@@ -41,12 +47,12 @@ def _mlp(inputs: int, width: int, outputs: int) -> nn.Sequential:
 class OutcomeModel(nn.Module):
     """The Gaussian over a state's outcomes under the dataset's behaviour: random Fourier features into two heads."""
 
-    def __init__(self, state: Scale, outcome: Scale) -> None:
+    def __init__(self, state: Scale, outcome: Scale, action: Scale) -> None:
         super().__init__()
         self.state = state
         self.outcome = outcome
-        self.frequencies = BANDWIDTH * torch.randn(len(STATE_MIRROR), FREQUENCIES)
-        self.frequencies[_ACTIONS + 1 :] *= 0.3  # these sway with every step, and say less about the future
+        self.frequencies = BANDWIDTH * torch.randn(len(state.mean), FREQUENCIES)
+        self.frequencies[len(action.mean) + 1 :] *= 0.3  # these sway with every step, and say less about the future
         self.network = _mlp(2 * FREQUENCIES, 128, 2 * len(outcome.mean))
 
     def standardised(self, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -69,15 +75,15 @@ class HindsightPolicy(nn.Module):
         self.state = state
         self.outcome = outcome
         self.action = action
-        self.network = _mlp(len(STATE_MIRROR) + len(outcome.mean), 64, _ACTIONS)
+        self.network = _mlp(len(state.mean) + len(outcome.mean), 64, len(action.mean))
 
     def standardised(self, state: Tensor, outcome: Tensor) -> Tensor:
         """The action (batch, actions), feasible or not."""
         return self.network(torch.cat([self.state(state), self.outcome(outcome)], 1))
 
-    def forward(self, state: Tensor, outcome: Tensor, pose: Tensor | None = None) -> Tensor:
-        """The whole feasible command (batch, commands.SIZE), with the waist and arms in `pose` or at rest."""
-        return walking(self.action.undo(self.standardised(state, outcome)), pose)
+    def forward(self, state: Tensor, outcome: Tensor) -> Tensor:
+        """The same in SI units."""
+        return self.action.undo(self.standardised(state, outcome))
 
 
 class HoldModel(nn.Module):
@@ -87,11 +93,11 @@ class HoldModel(nn.Module):
         super().__init__()
         self.outcome = outcome
         self.action = action
-        self.network = _mlp(_ACTIONS + 1, 64, 2 * len(outcome.mean))
+        self.network = _mlp(len(action.mean) + 1, 64, 2 * len(outcome.mean))
 
     def standardised(self, action: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and the variance (batch, outcomes)."""
-        stepping = (action[:, commands.VELOCITY] / DEAD_BAND).norm(dim=1, keepdim=True).clamp(max=1)
+        stepping = pace(action).clamp(max=1)
         mean, log_variance = self.network(torch.cat([self.action(action), 2 * stepping], 1)).chunk(2, 1)
         return mean, (log_variance - 3).clamp(-9, 3).exp()
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.distributions import Normal, kl_divergence
 
-from recipes.g1.outcomes import gdsf
+from bfm_ros.train.gdsf import fit as gdsf
 
 
 def test_hindsight_outcomes_are_discounted_averages_that_stop_at_a_fall():

@@ -1,0 +1,191 @@
+"""The actor: joint states, the IMU and a task in, joint targets out. Training and the exported graph share it.
+
+Its network's output is added to a posture that moves toward the joint angles that the task wants. So the upper body is
+about right from the first step, and learning is spent on balance.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from bfm_ros.train.clocks import Clocks
+from bfm_ros.train.columns import AXIAL, POLAR, Columns
+from bfm_ros.train.features import Features, Setpoints
+from bfm_ros.train.mlp import Mlp
+from bfm_ros.train.quantities import BOUNCE, GRAVITY, SPIN, STEPPING, VX, VY, WZ
+from bfm_ros.train.recipe import Recipe
+from bfm_ros.train.robot import Robot
+from bfm_ros.train.tensors import approach, clamp, constant, ramp
+
+HISTORY = 4  # frames
+MAX_ACTION = 12.0
+
+_MAX_INPUT = 10.0
+_SENSOR_NOISE = (0.025, 0.17, 0.011, 0.68)  # the most, for each of `Sensors`
+_MAX_HEADING_ERROR = 0.4  # rad
+_HEADING_MEMORY = 10.0  # s over which an error of heading is forgotten while the robot steps,
+_STANDING_HEADING_MEMORY = 0.5  # s, and while it stands
+_TRAVELLING = (0.05, 0.08)  # m/s over which a task comes to need steps
+_TURN_RADIUS = 0.5  # m; a turn counts as travel at this distance
+_SWINGING = (0.5, 1.0)  # rad/s over which a joint's wanted speed comes to mean a repeated movement
+
+
+class Sensors(NamedTuple):
+    """What a real robot measures, for a batch."""
+
+    gravity: Tensor  # its direction in the base's frame
+    gyro: Tensor  # rad/s
+    joint_pos: Tensor  # rad
+    joint_vel: Tensor  # rad/s
+
+    def noisy(self, scale: float = 1.0) -> "Sensors":
+        """With `scale` times the noise that training assumes."""
+        pairs = zip(self, _SENSOR_NOISE, strict=True)
+        return Sensors(*(values + scale * bound * (2 * torch.rand_like(values) - 1) for values, bound in pairs))
+
+
+class Memory(NamedTuple):
+    """What the actor keeps between ticks. Each part is (batch, size), and all are 0 at the start."""
+
+    started: Tensor
+    history: Tensor  # frames, with the latest first
+    action: Tensor
+    posture: Tensor  # rad
+    targets: Tensor  # rad
+    phases: Tensor  # of the clocks
+    heading_error: Tensor  # rad that the robot still has to turn left
+
+
+def needs_steps(wanted: Tensor) -> Tensor:
+    """(batch, 1), from 0 to 1: whether the quantities `wanted` (batch, quantities) step, or travel and so must."""
+    speed = (wanted[:, VX].square() + wanted[:, VY].square() + (_TURN_RADIUS * wanted[:, WZ]).square()).sqrt()
+    return torch.maximum(ramp(speed, *_TRAVELLING), ramp(wanted[:, STEPPING], 0.4, 0.7))[:, None]
+
+
+class Actor(nn.Module):
+    """A tick is `observe`, then `network`, then `act`."""
+
+    def __init__(self, recipe: Recipe, robot: Robot) -> None:
+        super().__init__()
+        self.robot = robot
+        self.features = Features(recipe, robot)
+        self.clocks = Clocks(recipe.gait, robot)
+        self.joints = robot.joints.renamed("{}")
+        self.columns = self._columns()
+        self.network = Mlp(self.columns.names, recipe.ppo.layers, len(self.joints))
+        self.frame_size = 6 + 3 * len(self.joints)
+
+        self.default = constant(robot.spec.column("default"))
+        self.lower = constant(robot.spec.column("lower"))
+        self.upper = constant(robot.spec.column("upper"))
+        self.scale = constant([action.scale for action in robot.actions])
+        self.upper_body = constant(robot.upper_body, torch.long)
+        self._slew = constant([action.slew for action in robot.actions])
+        self._max_step = constant(robot.spec.column("max_step"))
+
+    @property
+    def memory_sizes(self) -> list[int]:
+        """Of each part of `Memory`."""
+        joints = len(self.joints)
+        return [1, HISTORY * self.frame_size, joints, joints, joints, 2, 1]
+
+    def blank_memory(self, count: int) -> Memory:
+        """For `count` robots that are about to start."""
+        return Memory(*(self.default.new_zeros(count, size) for size in self.memory_sizes))
+
+    def observe(self, memory: Memory, sensors: Sensors, task: Setpoints) -> tuple[Tensor, Memory]:
+        """The network's input (batch, columns), and the memory with this tick in it."""
+        quantities = self.features.quantities
+        started = memory.started > 0.5
+        wanted = task.value
+        stepping = needs_steps(wanted)
+        frame = torch.cat(
+            [
+                2 * sensors.gravity,
+                0.5 * sensors.gyro,
+                1.5 * (sensors.joint_pos - self.default),
+                0.15 * sensors.joint_vel,
+                0.5 * memory.action,
+            ],
+            1,
+        )
+        older = torch.where(started, memory.history[:, : -self.frame_size], frame.repeat(1, HISTORY - 1))
+        memory = Memory(
+            started=torch.ones_like(memory.started),
+            history=torch.cat([frame, older], 1),
+            action=memory.action,
+            posture=self._next_posture(torch.where(started, memory.posture, sensors.joint_pos), wanted),
+            targets=torch.where(started, memory.targets, sensors.joint_pos),
+            phases=self.clocks.advance(memory.phases, wanted[:, VX, None]),
+            heading_error=self._next_heading_error(memory.heading_error, sensors, wanted, stepping),
+        )
+        angles = 2 * math.pi * memory.phases
+        gait, bounce = torch.stack([angles.sin(), angles.cos()], 2).unbind(1)
+        parts = [
+            memory.history,
+            (wanted - quantities.rest) / self.features.unit,
+            2 * task.slack,
+            (4 * (memory.posture - sensors.joint_pos)).clamp(-4, 4),
+            (wanted[:, quantities.joint_pos] - memory.posture).clamp(-2, 2),
+            0.2 * (wanted[:, quantities.joint_vel] - sensors.joint_vel),
+            (5 * (wanted[:, GRAVITY] - sensors.gravity)).clamp(-4, 4),
+            0.7 * (wanted[:, SPIN] - sensors.gyro),
+            6 * memory.heading_error,
+            gait,
+            2 * stepping * gait,
+            2 * stepping,
+            8 * (1 - stepping) * wanted[:, BOUNCE, None] * bounce,
+        ]
+        if self.robot.upper_body:
+            parts.append(self.swing_speeds(wanted) * self.clocks.waves(memory.phases)[:, self.upper_body])
+        return torch.cat(parts, 1).clamp(-_MAX_INPUT, _MAX_INPUT), memory
+
+    def act(self, memory: Memory, action: Tensor) -> Memory:
+        """The memory once `action` (batch, joints) is taken. Its `targets` go to the servos."""
+        action = action.clamp(-MAX_ACTION, MAX_ACTION)
+        targets = clamp(memory.posture + self.scale * action, self.lower, self.upper)
+        return memory._replace(action=action, targets=approach(memory.targets, targets, self._max_step))
+
+    def wanted_pose(self, wanted: Tensor) -> Tensor:
+        """(batch, joints): the angles that the quantities `wanted` ask for, within the limits, in rad."""
+        return clamp(wanted[:, self.features.quantities.joint_pos], self.lower, self.upper)
+
+    def swing_speeds(self, wanted: Tensor) -> Tensor:
+        """(batch, upper body): how fast each joint is to move back and forth, in rad/s; 0 if it is to keep still."""
+        speeds = wanted[:, self.features.quantities.joint_speed]
+        return speeds * ramp(speeds, *_SWINGING)
+
+    def _next_posture(self, posture: Tensor, wanted: Tensor) -> Tensor:
+        """It follows the wanted pose faster when the task asks the joints to move, as a clip does."""
+        speeds = wanted[:, self.features.quantities.joint_vel].abs()
+        rate = self._slew + 1.5 * speeds + 3 * speeds.mean(1, keepdim=True)
+        return approach(posture, self.wanted_pose(wanted), self.robot.dt * rate)
+
+    def _next_heading_error(self, error: Tensor, sensors: Sensors, wanted: Tensor, stepping: Tensor) -> Tensor:
+        turning = -(sensors.gravity * sensors.gyro).sum(1, keepdim=True)
+        forgetting = stepping / _HEADING_MEMORY + (1 - stepping) / _STANDING_HEADING_MEMORY
+        error = error + self.robot.dt * (wanted[:, WZ, None] - turning - forgetting * error)
+        return error.clamp(-_MAX_HEADING_ERROR, _MAX_HEADING_ERROR)
+
+    def _columns(self) -> Columns:
+        """The names of what `observe` gives."""
+        joints = self.joints
+        quantities = self.features.quantities.columns
+        gravity = Columns.vector("gravity.", POLAR)
+        gyro = Columns.vector("gyro.", AXIAL)
+        frame = Columns.join(gravity, gyro, *(joints.renamed(f"{{}}.{part}") for part in ("pos", "vel", "action")))
+        gait = Columns(["gait.sin", "gait.cos"], (-1, -1))
+        return Columns.join(
+            *(frame.renamed(f"{{}}[{-age}]") for age in range(HISTORY)),
+            quantities.renamed("wanted {}"),
+            quantities.renamed("slack {}", signed=False),
+            *(joints.renamed(f"{part} {{}}") for part in ("posture error", "posture to go", "velocity error")),
+            Columns.join(gravity, gyro).renamed("error {}"),
+            Columns(["heading error"], [-1]),
+            gait,
+            gait.renamed("stepping {}"),
+            Columns(["needs steps", "bounce.sin", "bounce.cos"]),
+            joints.select([joints.names[joint] for joint in self.robot.upper_body]).renamed("swing {}"),
+        )

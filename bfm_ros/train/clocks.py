@@ -1,0 +1,67 @@
+"""The actor's two clocks, and the repeated movements that are timed by them.
+
+A phase is in periods. The gait's clock times what alternates: in a mirror it is half a period on. The bounce's clock
+times what is the same on both sides, and a mirror leaves it alone.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bfm_ros.errors import ConfigError
+from bfm_ros.train.recipe import Gait
+from bfm_ros.train.robot import Robot
+from bfm_ros.train.tensors import constant, ramp
+
+
+class Clocks(nn.Module):
+    """`phases` is (batch, 2): the gait's and the bounce's. `vx` is (batch, 1), in m/s."""
+
+    def __init__(self, gait: Gait, robot: Robot) -> None:
+        super().__init__()
+        self.gait = gait
+        self._dt = robot.dt
+        lift_off = {robot.link(name, "gait.feet"): phase for name, phase in gait.feet.items()}
+        if lift_off.keys() != set(robot.feet):
+            raise ConfigError(f"the recipe's gait.feet must name exactly the feet: {', '.join(robot.foot_names)}")
+        names = robot.kinematics.link_names
+        for foot, phase in lift_off.items():
+            image = robot.link(robot.image(names[foot]), "mirror")
+            if not math.isclose(abs(lift_off.get(image, phase) - phase), 0.5):
+                raise ConfigError(
+                    f"in the recipe's gait.feet, {names[foot]} must be half a period from its mirror image"
+                )
+        self._lift_off = constant([lift_off[foot] for foot in robot.feet])
+
+        joints = robot.joints
+        unchanged = (np.array(joints.names) == np.array(joints.images)) & (joints.signs.numpy() > 0)
+        alternates = ~unchanged & np.isin(np.arange(len(joints)), robot.upper_body)
+        by_gait = np.where(robot.is_second_side, robot.side_signs, -1) * alternates
+        self._timing = constant([by_gait, robot.side_signs * ~alternates])  # (clocks, joints)
+
+    def advance(self, phases: Tensor, vx: Tensor) -> Tensor:
+        """The phases one control period later."""
+        period = self._blend(self.gait.period, vx)
+        later = phases + self._dt / torch.cat([period, 0 * period + self.gait.bounce_period], 1)
+        return later - later.floor()
+
+    def waves(self, phases: Tensor, lead: float = 0.0) -> Tensor:
+        """(batch, joints): each joint's way of moving back and forth, from -1 to 1, `lead` periods on."""
+        return (2 * math.pi * (phases + lead)).cos() @ self._timing
+
+    def wave_rates(self) -> Tensor:
+        """(joints,): the angular frequency of each of `waves` at a walk, in rad/s."""
+        periods = self._timing.new_tensor([self.gait.period[0], self.gait.bounce_period])
+        return 2 * math.pi / periods @ self._timing.abs()
+
+    def swing_progress(self, phases: Tensor, vx: Tensor) -> Tensor:
+        """(batch, feet): from 0 as a foot should leave the floor, through 1 as it lands, to 2 as it leaves again."""
+        cycle = (phases[:, :1] - self._lift_off) % 1
+        swing = self._blend(self.gait.swing, vx)
+        return torch.where(cycle < swing, cycle / swing, 1 + (cycle - swing) / (1 - swing))
+
+    def _blend(self, pair: tuple[float, float], vx: Tensor) -> Tensor:
+        slow, fast = self.gait.run_speeds
+        return pair[0] + (pair[1] - pair[0]) * ramp(vx, slow, fast + 1e-6)

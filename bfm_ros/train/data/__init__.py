@@ -1,0 +1,1 @@
+"""What the actor learns from: motions, held behaviours, task vectors and a teacher's actions."""

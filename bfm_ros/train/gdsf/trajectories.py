@@ -1,0 +1,107 @@
+"""GDSF's stage of training: the actor follows random commands with no reward, and GDSF learns what comes of it."""
+
+from collections import defaultdict
+from collections.abc import Generator
+
+import torch
+from torch import Tensor
+
+from bfm_ros.train.actor import Actor
+from bfm_ros.train.data.frames import Frames
+from bfm_ros.train.gdsf.commands import Commands
+from bfm_ros.train.gdsf.fit import TICKS, Batch, Gdsf
+from bfm_ros.train.gdsf.pursuit import Pursuer, read_state
+from bfm_ros.train.graphs import PolicyGraph
+from bfm_ros.train.progress import Progress
+from bfm_ros.train.quantities import COMMAND, GRAVITY_Z
+from bfm_ros.train.recipe import Recipe
+from bfm_ros.train.tensors import as_tensor
+from bfm_ros.train.worlds import CpuWorlds
+
+_HOLD = (5, 20)  # steps of GDSF for which a command is held
+_JITTER = 0.05  # of the commands' spread
+_FALLEN = -0.65  # gravity's z
+
+
+def fit_pursuer(recipe: Recipe, actor: Actor, behaviours: Frames) -> Generator[Progress, None, Pursuer | None]:
+    """Yields progress. Returns None if the recipe wants no utilities, or the actor falls too soon to show outcomes."""
+    settings = recipe.utilities
+    if not settings:
+        return None
+    policy = PolicyGraph(actor)
+    commands = Commands(actor, behaviours)
+    robots = _Robots(policy, commands, CpuWorlds(actor.robot, settings.robots, recipe.randomisation))
+    rows = defaultdict(list)
+    for step in range(settings.steps):
+        for name, values in robots.step().items():
+            rows[name].append(values)
+        yield Progress("outcomes", step + 1, settings.steps)
+    trajectories = {name: torch.stack(values) for name, values in rows.items()}
+    gdsf = Gdsf(trajectories)
+    if not gdsf.has_data:
+        return None
+    for done, losses in gdsf.fit(settings.updates):
+        yield Progress("gdsf", done, settings.updates, losses if done == settings.updates else {})
+    return Pursuer(policy, commands, gdsf)
+
+
+class _Robots:
+    """Each holds one random command after another, and is put back on its feet if it falls."""
+
+    def __init__(self, policy: PolicyGraph, commands: Commands, worlds: CpuWorlds) -> None:
+        self._policy = policy
+        self._commands = commands
+        self._worlds = worlds
+        features = policy.actor.features
+        count = worlds.count
+        self._held = torch.cat(features.read(features(features.quantities.rest[None])), 1)
+        self._memory = torch.zeros(count, sum(policy.sizes))
+        self._command = commands.standing.repeat(count, 1)
+        self._age = torch.zeros(count)
+        self._hold = torch.zeros(count)
+        self._stand(torch.arange(count))
+
+    def step(self) -> Batch:
+        """One step of GDSF, as `Gdsf` takes it."""
+        examples = self._commands.examples
+        due = self._age >= self._hold
+        drawn = examples[torch.randint(len(examples), due.shape)]
+        drawn += _JITTER * examples.std(0, correction=0) * torch.randn_like(drawn)
+        self._command = torch.where(due[:, None], self._commands.feasible(drawn), self._command)
+        self._hold = torch.where(due, torch.randint(*_HOLD, due.shape), self._hold)
+        age = self._age * ~due
+        self._age = age + 1
+
+        _, _, base_quat, gyro = self._sense()
+        state = read_state(self._policy, base_quat, gyro, self._memory)
+        context = self._commands(self._command, self._held)
+        quantities, power = (torch.stack(x) for x in zip(*(self._tick(context) for _ in range(TICKS)), strict=True))
+        fell = ~(quantities[-1, :, GRAVITY_Z] < _FALLEN)
+        self._stand(fell.nonzero()[:, 0])
+        features = torch.cat([quantities[..., COMMAND], power[..., None]], 2).mean(0)
+        row = {"state": state, "action": self._command, "features": features, "age": age, "fell": fell.float()}
+        return row | {"posed": torch.zeros_like(age)}
+
+    def _sense(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        qpos = self._worlds.qpos.float()
+        qvel = self._worlds.qvel.float()
+        return qpos[:, 7:], qvel[:, 6:], qpos[:, 3:7], qvel[:, 3:6]
+
+    def _tick(self, context: Tensor) -> tuple[Tensor, Tensor]:
+        """The quantities after one control period, of which only the base's are right, and the power in W."""
+        worlds = self._worlds
+        reader = self._policy.actor.features.quantities
+        targets, self._memory = self._policy(*self._sense(), context, self._memory)
+        worlds.ctrl.copy_(targets)
+        power = torch.zeros(worlds.count)
+        for _ in range(worlds.substeps):
+            worlds.step()
+            power += (worlds.actuator_force * worlds.qvel[:, 6:]).abs().sum(1) / worlds.substeps
+        still_feet = torch.zeros(worlds.count, 1, 3)
+        points = reader.locate(worlds.xpos[:, 1:].float(), worlds.xquat[:, 1:].float())
+        return reader(worlds.qpos.float(), worlds.qvel.float(), points, still_feet), power
+
+    def _stand(self, rows: Tensor) -> None:
+        standing = self._policy.actor.robot.at_rest(len(rows))
+        self._worlds.place(rows, as_tensor(standing.qpos), as_tensor(standing.qvel))
+        self._memory[rows] = 0

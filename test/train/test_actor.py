@@ -1,0 +1,95 @@
+import pytest
+import torch
+
+from bfm_ros import ConfigError
+from bfm_ros.train.actor import Sensors
+from bfm_ros.train.data.frames import Frames
+from bfm_ros.train.environment import Transition
+from bfm_ros.train.graphs import PolicyGraph, TaskGraph
+from bfm_ros.train.mlp import Mlp
+from bfm_ros.train.ppo import advantages
+from bfm_ros.train.quantities import GRAVITY, HEIGHT, VX, gravity
+
+
+def test_a_robot_in_the_mirror_observes_the_mirrored_observation(actor, random_states):
+    reader = actor.features.quantities
+    goals = Frames.measure(reader, *random_states(actor, 8))
+    goals.quantities[:, reader.joint_speed] *= 10
+    goals = goals.with_mirrored(reader)
+    task = actor.features.read(actor.features(goals.quantities))
+    memory = actor.blank_memory(16)
+    memory.phases[:, :1] = goals.phase
+    for _ in range(3):
+        now = Frames.measure(reader, *random_states(actor, 8)).with_mirrored(reader)
+        sensors = Sensors(gravity(now.qpos[:, 3:7]), now.qvel[:, 3:6], now.qpos[:, 7:], now.qvel[:, 6:])
+        observation, memory = actor.observe(memory, sensors, task)
+        action = torch.randn(8, len(actor.joints))
+        memory = actor.act(memory, torch.cat([action, actor.joints.mirror(action)]))
+        torch.testing.assert_close(actor.columns.mirror(observation[:8]), observation[8:], atol=1e-3, rtol=0)
+
+
+def test_weights_outlast_new_inputs_and_wider_layers():
+    old = Mlp(["a", "b", "gone"], (4, 3), 2)
+    new = Mlp(["new", "b", "a"], (6, 5), 2)
+    new.restore(old.saved())
+    a, b, other = torch.randn(3, 10, 1)
+    result = new(torch.cat([other, b, a], 1))
+    torch.testing.assert_close(result, old(torch.cat([a, b, 0 * a], 1)))
+    result.sum().backward()
+    assert new[-1].weight.grad[:, 3:].any(), "the new units can learn"
+    with pytest.raises(ConfigError, match=r"layers \[6, 5\] do not fit into the recipe's \[4, 3\]"):
+        old.restore(new.saved())
+
+
+def test_advantages_stop_at_a_failure_and_bootstrap_at_a_cut():
+    never = torch.zeros(2, 3, dtype=torch.bool)
+    failed = never.clone()
+    failed[0, 1] = True
+    cut = never.clone()
+    cut[0, 2] = True
+    values = torch.tensor([[2.0], [4.0], [8.0]]).repeat(1, 3)
+    result = advantages(Transition(torch.ones(2, 3), failed, cut), values, gamma=0.5, gae_lambda=0.5)
+    assert result.tolist() == [[1.25, -1, 0], [1, 1, 1]]
+
+
+def contexts(actor, allow_floor):
+    """For standing, for lying on the front, and for a run."""
+    quantities = actor.features.quantities.rest.repeat(3, 1)
+    quantities[1, HEIGHT] = 0.1
+    quantities[1, GRAVITY] = torch.tensor([1.0, 0, 0])
+    quantities[2, VX] = 1.8
+    return TaskGraph(actor.features)(actor.features(quantities), torch.full((3, 1), allow_floor))
+
+
+def test_without_allow_floor_a_task_neither_lies_down_nor_runs(g1):
+    standing, lying, running = contexts(g1, 1.0)
+    assert (lying[HEIGHT], running[VX]) == pytest.approx((0.1, 1.8), abs=0.02)
+    _, lying, running = contexts(g1, 0.0)
+    torch.testing.assert_close(lying, standing, atol=1e-4, rtol=0)
+    assert running[VX] == 1.25
+
+
+@torch.no_grad()
+def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up(g1):
+    policy = PolicyGraph(g1)
+    standing, lying, _ = contexts(g1, 1.0)
+
+    def run(context, pitch, memory, seconds):
+        quat = torch.tensor([[pitch / 2]]).cos() * torch.eye(4)[0] + torch.tensor([[pitch / 2]]).sin() * torch.eye(4)[2]
+        for _ in range(round(50 * seconds)):
+            _, memory = policy(g1.default[None], 0 * g1.default[None], quat, torch.zeros(1, 3), context[None], memory)
+        return policy.split(memory)[0], memory
+
+    blank = torch.zeros(1, sum(policy.sizes))
+    toppled, _ = run(standing, 1.2, blank, 0.1)
+    assert (toppled.pitch.item(), toppled.drop.item()) == pytest.approx((0, 0), abs=0.01)
+
+    going, memory = run(lying, 0.7, blank, 0.1)
+    assert (going.pitch.item(), going.settling.item()) == pytest.approx((0.7, 1), abs=0.01)
+    never_there, _ = run(lying, 0.2, memory, 10.1)
+    assert (never_there.pitch.item(), never_there.settling.item()) == pytest.approx((1.57, 0), abs=0.02)
+
+    blank[0, going._fields.index("rising")] = 1
+    down, memory = run(standing, -1.5, blank, 0.1)
+    up, _ = run(standing, 0.0, memory, 0.7)
+    assert (down.rising.item(), up.rising.item()) == (1, 0)
