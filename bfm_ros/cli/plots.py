@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bfm_ros.evaluation.comparison import Scores, interval
+from bfm_ros.files import replacing
 from bfm_ros.inference.anchors import high_reward_states
 from bfm_ros.inference.methods import infer_reward
 from bfm_ros.prompts.reward import Reward
@@ -37,7 +38,8 @@ def plot_reconstruction(path: Path, engine: TaskEngine, reward: Reward, title: s
     figure.axes[0].set_ylabel("reconstructed reward, in standard deviations")
     axes.legend(loc="lower right", markerscale=3)
     figure.suptitle(textwrap.shorten(title, 100), parse_math=False)
-    figure.savefig(path, dpi=110)
+    with replacing(path) as partial:
+        figure.savefig(partial, dpi=110)
 
 
 def plot_comparison(path: Path, scores: Scores) -> None:
@@ -54,4 +56,5 @@ def plot_comparison(path: Path, scores: Scores) -> None:
         axes.invert_yaxis()
         axes.locator_params(axis="x", nbins=5)
         axes.grid(axis="x", alpha=0.3)
-    figure.savefig(path, dpi=100)
+    with replacing(path) as partial:
+        figure.savefig(partial, dpi=100)

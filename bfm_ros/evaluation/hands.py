@@ -33,6 +33,7 @@ WALK = VelocityPrompt((0.5, 0.0, 0.0), 10.0)
 _ARM_RANGE = (0.2, 0.8)  # of each joint's range
 _AHEAD = 0.1  # m that a goal is ahead of the pelvis, at least
 _AT_REST = 0.5  # rad/s, for every joint of the legs
+_GAP = 0.02  # m by which that arm is clear
 _TRIES = 1000  # for each goal
 
 
@@ -99,7 +100,7 @@ def reachable_goals(engine: TaskEngine, rng: np.random.Generator) -> Iterator[tu
     """
     bundle = engine.bundle
     kinematics = bundle.kinematics
-    clearance = Clearance(kinematics)
+    clearance = Clearance(kinematics, _GAP)
     lower = bundle.robot.column("lower")
     upper = bundle.robot.column("upper")
     resting = np.abs(bundle.buffer.joint_vel[:, kinematics.legs]).max(1) < _AT_REST

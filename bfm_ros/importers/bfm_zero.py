@@ -31,6 +31,7 @@ ACTION_SCALE = 5.0  # from the network's output to `last_action`
 _TORSO = 15  # its index among the links
 _HEAD_HEIGHT = 0.35  # m up the torso's z axis, to the virtual head
 _FOLDERS = (".", "model", "checkpoint/model", "model/checkpoint/model")  # where the weights may be
+_UFO_ENVIRONMENT = "humanoidverse_mjlab"
 _BUFFER_KINDS = {"train_reduced": "next-", "train": ""}  # each folder, and the prefix of its datasets
 
 _AsList = BeforeValidator(lambda key: [key] if isinstance(key, str) else key)
@@ -81,6 +82,16 @@ class _BufferConfig(networks.Config):
 
     cursor: Annotated[NonNegativeInt | None, Field(alias="_idx")] = None
     is_full: Annotated[bool, Field(alias="_is_full")] = False
+
+
+class _Environment(networks.Config):
+    name: str = ""
+
+
+class _RunConfig(networks.Config):
+    """The config.json of the training run around a checkpoint."""
+
+    env: _Environment = _Environment()
 
 
 class Model(nn.Module):
@@ -214,6 +225,7 @@ def import_bfm_zero(
     check_destination(out)
     root = locate(source, [f"*{WEIGHTS}", "*config.json", "*/train_reduced/buffer.hdf5"])
     folder = _find_weights(root)
+    _refuse_ufo(folder)
     model = Model(folder)
     robot = bfm_zero_robot.describe_robot(training)
     encoder = Encoder(model, robot)
@@ -255,6 +267,18 @@ def _find_weights(root: Path) -> Path:
         if (root / name / WEIGHTS).is_file():
             return root / name
     raise BundleError(f"{root} has no {WEIGHTS} in any of: {', '.join(_FOLDERS)}")
+
+
+def _refuse_ufo(folder: Path) -> None:
+    """UFO's checkpoints have BFM-Zero's layout and other servos. Only the run around one tells them apart."""
+    for run in folder.resolve().parents[:2]:
+        config = run / "config.json"
+        environment = read_json(config, _RunConfig).env.name if config.is_file() else ""
+        if environment == _UFO_ENVIRONMENT or any(run.glob("*_inference_mjlab")):
+            raise BundleError(
+                f"{run} is a run of UFO, and not of BFM-Zero: its waist, hips and wrists need other gains and action "
+                "scales, which this importer does not have"
+            )
 
 
 def _read_buffer(checkpoint: Path, count: int) -> States | None:

@@ -38,6 +38,8 @@ class Selector:
         # An outcome that the utility ignores would drift, so it heads for rest. An ignored cost gets what the
         # utility's best outcome costs, or else the policy would hold back to keep it as it is.
         neutral = np.where(self._steered, self._rest, self._utility.best).clip(low, high)
+        if self._utility.stands:
+            return np.clip(self._utility.best, low, high)
         if self._utility.weights is not None:
             return np.where(self._matters, mean + self._k * std * np.sign(self._utility.weights), neutral)
 

@@ -12,7 +12,7 @@ from bfm_ros.arrays import Array
 from bfm_ros.prompts.velocity import AXES, velocity_range
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.quantities import Quantities
-from bfm_ros.robot.state import States
+from bfm_ros.robot.state import States, cross
 
 # What a posture must gain over standing on all feet, in the reward's logarithm.
 UNSTEADY_PENALTY = 0.1  # on one foot, or in motion
@@ -27,6 +27,8 @@ _MIN_STATES = 30  # in a posture
 _MAX_POSTURES = 12
 _MIN_DEVIATION = 0.02  # rad; a direction with less is noise
 _OUTLIERS = 0.002  # the part of a posture's states beyond each end of a range
+_SAME_STANCE = (0.015, 0.015, 0.05)  # m, m and rad by which a foot may differ from its usual place
+_SAMPLE = 10_000  # standing states, among which to look for that
 _SUPPORT_DEPTH = 0.012  # m above the lowest point within which a point carries the robot
 
 
@@ -73,6 +75,7 @@ class Postures:
         self.penalties = np.where(floor, FLOOR_PENALTY, UNSTEADY_PENALTY * ~on_all_feet)  # of each buffer state
 
         self.standing = self._standing(np.flatnonzero(on_all_feet), quantities)
+        self.in_usual_stance = self._in_usual_stance()
         bins = np.round(
             [quantities["base.pitch"] / _PITCH_BIN, quantities["base.z"] / (_HEIGHT_BIN * kinematics.parts.scale)]
         )
@@ -84,6 +87,35 @@ class Postures:
         single = self._posture(np.array([row]))
         upper = slice(len(self._kinematics.upper_body))
         return single.with_bounds(upper, self.standing.low[upper], self.standing.high[upper])
+
+    def _in_usual_stance(self) -> Posture:
+        """Standing, with the feet beside each other as the model mostly has them, so that it needs to take no step."""
+        kinematics = self._kinematics
+        rows = self.standing.rows[:: 1 + len(self.standing.rows) // _SAMPLE]
+        sample = Quantities(kinematics, self._buffer[rows])
+        places = sample.link_positions[:, kinematics.feet, :2]
+        default = kinematics.frames(kinematics.standing(kinematics.robot.column("default")))
+        toes = np.einsum("sfij,fj->sfi", sample.frames.rotations, default.rotations[0, :, 0])[:, kinematics.feet]
+        turns = cross(sample.heading[:, None], toes)[..., 2:]
+        stances = np.concatenate([places - places[:, :1], turns - turns[:, :1]], axis=2)
+        rows = rows[np.all(np.abs(stances - np.median(stances, axis=0)) < _SAME_STANCE, axis=(1, 2))]
+        if len(rows) < _MIN_STATES:
+            return self.standing
+
+        distances = np.square(lower_body(kinematics, self._buffer[rows]) - self.standing.origin).sum(1)
+        nearest = self._buffer[rows[np.argsort(distances)[: len(rows) // 4]]]
+        rest = assemble(
+            kinematics,
+            lower_body(kinematics, nearest).mean(0)[None],
+            kinematics.robot.column("default")[kinematics.upper_body],
+        )
+        rest.base_pos[:, 2] = nearest.base_pos[:, 2].mean()
+
+        # Most of them stand tall, and a squat would count as far from rest. So take as many at every height.
+        heights = self._buffer.base_pos[rows, 2]
+        rows = rows[np.abs(np.linspace(heights.min(), heights.max(), len(rows))[:, None] - heights).argmin(1)]
+        upper = slice(len(kinematics.upper_body))
+        return self._posture(rows, rest).with_bounds(upper, self.standing.low[upper], self.standing.high[upper])
 
     def _standing(self, rows: Array, quantities: Quantities) -> Posture:
         """On all feet, from the default pose. It can also walk."""

@@ -15,6 +15,7 @@ import numpy as np
 from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError
 from bfm_ros.inference.postures import Posture, Postures, lower_body
+from bfm_ros.inference.routes import Router
 from bfm_ros.inference.search import Found, PoseSearch, Residuals
 from bfm_ros.prompts.functions import near
 from bfm_ros.prompts.goal import Goal
@@ -42,7 +43,6 @@ _MAX_CORRECTION = 0.2  # rad
 _MAX_LIFT = 0.03  # m
 _SAME_LEGS = 0.01  # rad
 _RECENT = 3  # proposals that are kept
-_FOLLOWING = 5  # iterations for each step of a stream
 _VELOCITY = slice(-len(AXES), None)  # of a posture's coordinates
 
 
@@ -69,8 +69,9 @@ class Proposer:
         self._upper_norms = np.square(self._upper).sum(1)
         velocities = np.stack([quantities[axis] for axis in AXES]).astype(float)
         self._stillness = near(velocities, np.zeros(1), _TRAVEL_MARGINS[:, None])
-        self._walking = np.flatnonzero(self.postures.moving & ~floor)
-        self._gaits = np.column_stack([quantities[name][self._walking] / size for name, size in _GAIT_SCALES.items()])
+        self.walks = np.flatnonzero(self.postures.moving & ~floor)
+        self.router = Router(kinematics)
+        self._gaits = np.column_stack([quantities[name][self.walks] / size for name, size in _GAIT_SCALES.items()])
         self.leaping = quantities.airborne | (floor & self.postures.moving & ~quantities.body_contact)  # runs and jumps
         joints = [kinematics.model.joint(joint + 1) for joint in kinematics.legs]
         links = {kinematics.model.body(joint.bodyid[0]).name for joint in joints}
@@ -105,7 +106,7 @@ class Proposer:
         asked = np.array(reward.permits.axes)
         penalties = self.postures.penalties.copy()
         if asked.any():
-            penalties[self._walking] = 0
+            penalties[self.walks] = 0
         prior = np.exp(-penalties - _POSE_PENALTY * distance) * self._stillness[~asked].prod(0)
         if not (reward.permits.jump or asked.any()):
             prior[self.leaping] = 0
@@ -130,10 +131,13 @@ class Proposer:
         return Proposal(self._with_upper_body(rows, held), reward.values[rows], 0.0)
 
     def for_goal(self, goal: Goal) -> States:
-        """The state to aim at: the goal's own, unless it moves the legs of a model that has several postures."""
-        return (
-            self._balance(goal, self._allow_floor).state if self._moved_legs(goal) and not goal.upright else goal.state
-        )
+        """The state to aim at: the nearest to the goal that the model can hold without touching itself."""
+        if goal.upright or not self._moved_legs(goal):
+            return self.router.cleared(goal.state)
+        found = self._balance(goal, self._allow_floor)
+        if found.posture.penalty and not self._allow_floor:
+            raise PromptError("the pose is balanced with a foot in the air, which needs allow_floor")
+        return found.state
 
     def for_upper_body(self, prompt: Reward | Goal) -> Array:
         """The pose (joints,) that best meets a hold on the default legs. Raises `PromptError` if it cannot be one."""
@@ -151,13 +155,6 @@ class Proposer:
         posture = self.postures.standing.with_bounds(slice(len(upper_body), None), 0, 0)
         return self.search.on_all_feet(prompt.shortfalls, self._default, posture).state.joint_pos[0]
 
-    def for_palms(self, targets: Residuals, rest: Array, previous: States | None) -> States:
-        """The standing state that best meets `targets`, near the `previous` one if there is one."""
-        standing = self.postures.standing.with_bounds(_VELOCITY, 0, 0)
-        if previous is None:
-            return self.search.on_all_feet(targets, rest, standing).state
-        return self.search.descend(targets, rest, standing, previous, _FOLLOWING).state
-
     def beyond(self, goal: States, reached: States) -> States:
         """A state as far beyond `goal` as the robot's upper body and height fell short of it in `reached`."""
         robot = self._kinematics.robot
@@ -171,11 +168,11 @@ class Proposer:
     def with_gait(self, state: States) -> States:
         """One state if it stays in place. If it travels, copies with the legs of the buffer's most similar walks."""
         quantities = Quantities(self._kinematics, state)
-        if np.all(np.abs([quantities[axis][0] for axis in AXES]) < _STEPPING) or len(self._walking) <= PROPOSALS:
+        if np.all(np.abs([quantities[axis][0] for axis in AXES]) < _STEPPING) or len(self.walks) <= PROPOSALS:
             return state
         gait = np.array([quantities[name][0] / size for name, size in _GAIT_SCALES.items()], self._gaits.dtype)
         distances = np.einsum("ij,ij->i", self._gaits, self._gaits - 2 * gait)
-        rows = self._walking[np.argpartition(distances, PROPOSALS)[:PROPOSALS]]
+        rows = self.walks[np.argpartition(distances, PROPOSALS)[:PROPOSALS]]
         copies = state[np.zeros(PROPOSALS, int)]
         legs = self._kinematics.legs
         copies.joint_pos[:, legs] = self._quantities.states.joint_pos[rows][:, legs]

@@ -30,7 +30,9 @@ _LEG_PENALTY = 0.05  # per standard deviation
 _CORNER = 0.03  # over which those two penalties are rounded at 0
 
 _SUPPORT_TOLERANCE = 0.03  # m by which a point that carries the robot may rise or sink at a cost of 1
-_DEPTH_TOLERANCE = 0.03  # m by which two shapes may overlap, likewise
+GAP = 0.03  # m between an arm and the rest
+_LEG_GAP = 0.045  # m between an arm and a leg
+_DEPTH_TOLERANCE = 0.015  # m by which two shapes may be closer, at a cost of 1
 _MET = 0.04  # a cost under which no other start is tried, and by which a later start must win
 _CONVERGED = 2e-5  # the least gain of an iteration, as a part of 1 + 100 cost
 _MAX_STEP = 0.7  # of any coordinate in one iteration
@@ -46,6 +48,7 @@ class Found(NamedTuple):
     state: States  # one row, facing +x
     cost: float  # the sum of the squares of the prompt's residuals, and of any overlap
     posture: Posture
+    value: float  # the cost with the penalties for leaving rest
 
     @property
     def total(self) -> float:
@@ -63,12 +66,14 @@ class _Linearised(NamedTuple):
 
 
 class PoseSearch:
-    """Searches one model's `postures`. Safe to share between threads."""
+    """Searches one model's `postures`. `clearance` replaces the usual gaps. Safe to share between threads."""
 
-    def __init__(self, kinematics: Kinematics, buffer: States, postures: Postures) -> None:
+    def __init__(
+        self, kinematics: Kinematics, buffer: States, postures: Postures, clearance: Clearance | None = None
+    ) -> None:
         self._kinematics = kinematics
         self._postures = postures
-        self._clearance = Clearance(kinematics)
+        self._clearance = clearance or Clearance(kinematics, GAP, _LEG_GAP)
         self._upper = np.array(kinematics.upper_body, int)
         self._waist = np.flatnonzero(np.isin(self._upper, kinematics.waist))
         self._samples = {
@@ -136,7 +141,7 @@ class PoseSearch:
             damping /= 4
             if gain < _CONVERGED * (1 + 100 * point.cost):
                 break
-        return Found(point.state, point.cost, posture)
+        return Found(point.state, point.cost, posture, point.value)
 
     def _best_sample(self, residuals: Residuals, posture: Posture) -> tuple[float, States]:
         """The lowest cost among a sample of the posture's states in the buffer, and that state."""
@@ -174,7 +179,7 @@ class PoseSearch:
             [
                 _stack(residuals, quantities),
                 self._clearance.depths(centres) / _DEPTH_TOLERANCE,
-                (heights[:, buried] + _SUPPORT_TOLERANCE / 2) / _DEPTH_TOLERANCE,
+                (heights[:, buried] + _SUPPORT_TOLERANCE / 2) / _SUPPORT_TOLERANCE,
                 (heights[:, posture.support] - posture.support_heights) / _SUPPORT_TOLERANCE,
             ]
         )

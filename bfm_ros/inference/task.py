@@ -23,8 +23,14 @@ class Task:
     predicted_score: float | None = None  # 0 to 1; what it earned in a rehearsal
     settle_seconds: float = 0.0  # that the robot took to get there in that rehearsal
     goal: States | None = None  # the one state that it aims at, if there is one
-    shortfall: float = 0.0  # m by which that state's worst palm misses its target
+    shortfall: float = 0.0  # m by which the destination's worst palm misses its target
     permits: Permits = IN_PLACE  # whether it may travel or jump, and means to go to the floor
+    route: States | None = None  # if `goal` is only a step on the way: the states that are still to come
+
+    @property
+    def destination(self) -> States | None:
+        """The state that it aims at in the end, if there is one."""
+        return self.route[-1:] if self.route else self.goal
 
     @property
     def pose(self) -> Array:

@@ -11,9 +11,11 @@ from bfm_ros.model.manifest import NamedTask
 from bfm_ros.prompts.language import Expression, Language
 from bfm_ros.prompts.permits import IN_PLACE, Permits, of_outcomes
 from bfm_ros.prompts.reward import reward_from_expression, within_reach
+from bfm_ros.prompts.velocity import AXES, is_idle
 from bfm_ros.robot.spec import Record
 
 MAX_TERMS = 150  # fewer than for a reward, because a utility is evaluated on a thousand outcomes at each replan
+_NO_WALK = "its limits allow no walk, so the robot stands"
 
 
 class Utility(Record):
@@ -28,6 +30,7 @@ class Utility(Record):
     spread: float  # of the utility over the sustainable outcomes
     warning: str = ""
     permits: Permits = IN_PLACE
+    stands: bool = False  # it asks to travel within limits that no gait keeps to, so `best` is all there is
 
     @property
     def method(self) -> str:
@@ -75,14 +78,22 @@ def check_utility(text: str, language: Language, samples: Array, rest: Array) ->
 
     used = [matters(index) for index in range(len(names))]
     good = samples[normalised.values >= 0.9 * normalised.values.max()]
+    best = good[np.square((good - rest) / samples.std(0)).sum(1).argmin()]
+    permits = of_outcomes(normalised.factors, outcomes)
+    velocities = [index for index, name in enumerate(names) if name in AXES or f"base.{name}" in AXES]
+    stands = permits.travel and is_idle(np.abs(good[:, velocities]).max(0))  # all that it gains is a standing sway
+    if stands:  # at rest, but for any other outcome that it asks for
+        best = np.where(used, best, rest)
+        best[velocities] = 0
     return Utility(
         text=text,
         tasks=expression.tasks,
         outcomes=names,
         matters=tuple(used),
         weights=tuple((fit[:-1] * used).tolist()) if linear else None,
-        best=tuple(good[np.square((good - rest) / samples.std(0)).sum(1).argmin()].tolist()),
+        best=tuple(best.tolist()),
         spread=float(np.ptp(values)),
-        warning=normalised.warning,
-        permits=of_outcomes(normalised.factors, outcomes),
+        warning=_NO_WALK if stands else normalised.warning,
+        permits=IN_PLACE if stands else permits,
+        stands=stands,
     )

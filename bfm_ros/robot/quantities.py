@@ -76,6 +76,11 @@ class Quantities(Mapping[str, Array]):
         """(states, links, 3): x and y from the base in the heading frame, and z above the floor, in m."""
         return self._geometry.positions[:, : len(self._kinematics.link_names)]
 
+    @property
+    def frames(self) -> Frames:
+        """Every link's position and rotation in the world frame."""
+        return self._frames or self._kinematics.frames(self.states)
+
     @cached_property
     def airborne(self) -> Array:
         """(states,): whether no part of the robot touches the floor."""

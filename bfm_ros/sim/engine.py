@@ -19,7 +19,7 @@ from bfm_ros.inference.bls_graph import DeviceObjectives
 from bfm_ros.inference.candidates import Candidates
 from bfm_ros.inference.features import Features
 from bfm_ros.inference.methods import Methods
-from bfm_ros.inference.palms import PalmResiduals
+from bfm_ros.inference.palms import PalmSolver
 from bfm_ros.inference.postures import set_velocity
 from bfm_ros.inference.proposals import NEEDS_FLOOR, Proposer
 from bfm_ros.inference.task import Start, Task
@@ -110,6 +110,7 @@ class TaskEngine:
         self.proposer = Proposer(bundle.kinematics, self.quantities, bundle.floor, allow_floor)
         self.permissions = Permissions(bundle.kinematics, self.quantities, self.proposer.leaping, allow_floor)
         self._candidates = Candidates(self._encoder, self.buffer_features, self.quantities, self.proposer)
+        self._palm_solver = PalmSolver(bundle.kinematics, self.quantities, self.proposer.postures, self.proposer.walks)
         velocities = {axis: self.quantities[axis][self.proposer.allowed] for axis in AXES}
         self.velocity_range = velocity_range(velocities)
         self._velocities = np.unique(np.column_stack([*velocities.values()]).round(2), axis=0)
@@ -168,29 +169,40 @@ class TaskEngine:
         velocity: Sequence[float] | None = None,
         palms: Mapping[str, PalmTarget] | None = None,
         previous: Task | None = None,
+        present: States | None = None,
     ) -> Task:
-        """`reach` for a pose (joints,), a velocity along `AXES`, and targets for the palms, which override the pose.
+        """`reach` for one step of a stream. The arms are kept clear of the body.
 
-        The robot squats and leans for a palm as it must. With the `previous` step of a stream, it keeps to that pose.
+        Args:
+            pose: (joints,) in rad. By default the default one.
+            velocity: along `AXES`, in m/s and rad/s.
+            palms: targets by the palm's name, which override the pose. The robot squats and leans for them as it must.
+            previous: the stream's last step, whose pose the palms' keeps to.
+            present: the robot's state. With it or `previous`, the arms go to far targets in steps, around the body:
+                for as long as the task has a `route`, ask again in every `PERIOD`.
+
+        Raises:
+            PromptError: for a velocity far out of range, or a palm that the robot lacks.
         """
         began = time.perf_counter()
         kinematics = self.bundle.kinematics
+        router = self.proposer.router
         pose = self.bundle.robot.column("default") if pose is None else pose
         moving = self.check_velocity((0, 0, 0) if velocity is None else velocity)
         shortfall = 0.0
+        route = None
         if palms:
-            residuals = PalmResiduals(kinematics, palms)
-            state = self.proposer.for_palms(residuals, pose, previous.goal if previous else None)
-            shortfall = residuals.distance(Quantities(kinematics, state))
+            state, shortfall = self._palm_solver.solve(palms, pose, moving.values.any(), previous)
+            if here := (previous and previous.goal) or (present and kinematics.standing(present.joint_pos[0])):
+                state, route = router.step(here, state, previous.route if previous else None)
         else:
-            state = kinematics.standing(pose)
+            state = router.cleared(kinematics.standing(pose))
         set_velocity(state, moving.values)
         z = self._b_g(self.proposer.with_gait(state))
-        return replace(
-            self._task(z, "b_g", of_velocity(moving.values), began, moving.warning, state), shortfall=shortfall
-        )
+        task = self._task(z, "b_g", of_velocity(moving.values), began, moving.warning, state)
+        return replace(task, shortfall=shortfall, route=route)
 
-    def follow(self, setpoint: Setpoint, previous: Task | None = None) -> Task:
+    def follow(self, setpoint: Setpoint, previous: Task | None = None, present: States | None = None) -> Task:
         """The task for one step of some references: `reach` if that has states or a path of poses, or else `steer`."""
         if setpoint.states:
             return self.reach(setpoint.states)
@@ -198,7 +210,7 @@ class TaskEngine:
             qpos = np.vstack([self.bundle.kinematics.standing(pose).qpos for pose in setpoint.poses])
             change = np.diff(qpos, axis=0) * self.bundle.manifest.control_rate
             return self.reach(States(qpos[1:], np.delete(change, 3, axis=1)))  # an upright base does not turn
-        return self.steer(setpoint.poses[-1], setpoint.velocity, setpoint.palms, previous=previous)
+        return self.steer(setpoint.poses[-1], setpoint.velocity, setpoint.palms, previous, present)
 
     def check_reward(self, expression: str) -> Reward:
         """The reward in each buffer state. Raises `PromptError` if it does not compile, or is out of reach."""
@@ -360,7 +372,7 @@ class TaskEngine:
 
     def _refusal(self, prompt: Reward | Goal, tried: Sequence[Tried]) -> PromptError:
         unasked = [one.verdict.unasked for one in tried if one.verdict]
-        what = "fell or moved off unasked" if unasked else "fell"
+        what = "failed or moved off unasked" if unasked else "failed"
         reason = next(filter(None, [*unasked, *(one.trial.fault for one in tried)]))
         floor = f"; {NEEDS_FLOOR}" if self.proposer.needs_floor(prompt) else ""
         return PromptError(

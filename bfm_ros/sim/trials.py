@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.providers import Device
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
+from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.loop import ClosedLoop
 
 SETTLE = 1.5  # s that a task is given before it counts
@@ -40,7 +41,7 @@ class Trial(NamedTuple):
 
     states: States | None  # once it had settled; None if it was dropped or had a fault
     seconds: float  # that it took to settle
-    fault: str = ""  # why policy_node would have ended it
+    fault: str = ""  # why policy_node or the look-ahead would have ended it
 
 
 class Trials:
@@ -70,7 +71,8 @@ class Trials:
             rows = np.flatnonzero(~loop.cancelled)
             if at_rest:
                 return [
-                    trial if trial.fault else trial._replace(states=glimpse[row]) for row, trial in enumerate(trials)
+                    trial if trial.fault else self._ended(glimpse[row], trial.seconds)
+                    for row, trial in enumerate(trials)
                 ]
 
             if rank and len(rows) > FINALISTS:
@@ -98,7 +100,8 @@ class Trials:
             for robot, window in enumerate(windows):
                 fault = _fault(loop, robot)
                 if fault or not self._is_undecided(window) or waited == _MAX_WINDOWS - 1:
-                    trials.setdefault(robot, Trial(None if fault else window, waited * WINDOW, fault))
+                    seconds = waited * WINDOW
+                    trials.setdefault(robot, Trial(None, seconds, fault) if fault else self._ended(window, seconds))
             if len(trials) == len(contexts):
                 break
         return [trials[robot] for robot in range(len(contexts))]
@@ -124,6 +127,17 @@ class Trials:
             if at_rest or now >= least:
                 break
         return _by_robot(list(recent)), np.maximum(arrival, min(now, least)).tolist(), bool(at_rest)
+
+    def _ended(self, settled: States, seconds: float) -> Trial:
+        """A robot on the floor may sit on its heels, but one on its feet must not come to lean on itself."""
+        touches = [self._contacts(settled[row : row + 1]) for row in (0, len(settled) // 2, len(settled) - 1)]
+        if all(touch.on_itself and not touch.on_floor for touch in touches):
+            return Trial(None, seconds, f"it presses {touches[-1].on_itself} together")
+        return Trial(settled, seconds)
+
+    @cached_property
+    def _contacts(self) -> Contacts:
+        return Contacts(self._loop_of(1).plant, self._bundle.kinematics)
 
     def _is_undecided(self, window: States) -> bool:
         speed = np.linalg.norm(window.base_pos[-1, :2] - window.base_pos[0, :2]) / WINDOW

@@ -129,10 +129,11 @@ class Plan:
 
         latest = next((job for job in reversed(self.references) if job.task), None)
         task = latest.task if latest else None
-        if task and latest and latest.setpoint and latest.setpoint.is_close(setpoint):  # as in most steps
+        arrived = task and not task.route
+        if task and arrived and latest and latest.setpoint and latest.setpoint.is_close(setpoint):  # as in most steps
             setpoint = latest.setpoint
         else:
-            task = self._engine.follow(setpoint, task)
+            task = self._engine.follow(setpoint, task, scene.state)
         for job in self.references:
             job.reference.on_planned(task.shortfall)
         for job in self.references:

@@ -8,7 +8,7 @@ import pytest
 import torch
 from checkpoints import write_bfm_zero, write_hdf5
 
-from bfm_ros import States, TaskEngine
+from bfm_ros import BundleError, States, TaskEngine
 from bfm_ros.control.tick import Tick
 from bfm_ros.importers import bfm_zero_robot
 from bfm_ros.importers.bfm_zero import Encoder, Model, import_bfm_zero
@@ -169,3 +169,15 @@ def test_other_sizes_and_an_actor_that_reads_the_bodies(tmp_path):
     bundle = import_bfm_zero(str(tmp_path / "source"), tmp_path / "bundle", 64)
     assert bundle.manifest.z_dim == 7
     assert Policy(bundle, "cpu").needs_odometry
+
+
+def test_an_import_does_not_claim_to_keep_to_its_feet(imported):
+    assert not imported.manifest.abilities.keep_to_feet
+    assert not imported.manifest.inference.proposals
+
+
+def test_a_run_of_ufo_is_refused(source, tmp_path):
+    shutil.copytree(source / "model/checkpoint", tmp_path / "run/checkpoint")
+    (tmp_path / "run/config.json").write_text('{"env": {"name": "humanoidverse_mjlab"}}')
+    with pytest.raises(BundleError, match="a run of UFO"):
+        import_bfm_zero(str(tmp_path / "run"), tmp_path / "bundle", 64)

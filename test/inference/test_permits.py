@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 import pytest
 
-from bfm_ros import PromptError, rollout
+from bfm_ros import PromptError, TaskEngine, rollout
 from bfm_ros.prompts.permits import IN_PLACE, Permits
 
 FORWARD = Permits((True, False, False))
@@ -83,3 +83,21 @@ def test_a_rehearsal_refuses_a_vector_that_jumps_unasked(engine, monkeypatch):
 def test_permits_add_up():
     assert Permits((True, False, True), jump=True) == FORWARD | TURN | JUMP
     assert not np.any([IN_PLACE.travel, IN_PLACE.jump, IN_PLACE.floor])
+
+
+def test_a_utility_whose_limit_allows_no_walk_stands_and_says_so(engine):
+    utility = engine.utility("vx * (power < 20)")
+    (run,) = rollout(engine.bundle, [utility], seconds=4)
+    assert "allow no walk" in utility.warning
+    assert utility.permits == IN_PLACE
+    assert run.states.base_pos[:, 2].min() > 0.75
+    assert run.distance < 0.05
+
+
+def test_a_goal_on_one_leg_needs_allow_floor(engine):
+    upright = TaskEngine(engine.bundle.resampled(10_000, seed=0), device="cpu", allow_floor=False, check=False)
+    raised = {"left_hip_pitch_joint": -1.2, "left_knee_joint": 1.6}
+    with pytest.raises(PromptError, match="foot in the air, which needs allow_floor"):
+        upright.goal(raised)
+    assert upright.goal({"left_knee_joint": 1.0, "right_knee_joint": 1.0}).goal.base_pos[0, 2] < 0.76
+    assert engine.goal(raised).predicted_score > 0.5

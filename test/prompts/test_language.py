@@ -211,3 +211,22 @@ def test_a_comment_in_a_task_over_several_lines_ends_with_its_line(bundle, tmp_p
     assert {"base.vy", "base.z"} <= {
         *load_languages(bundle, tmp_path / "tasks.yaml").rewards.compile("sneak").quantities
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        ("power", "send a utility"),
+        ("walk * below(power, 100, 20)", "send a utility"),
+        ("near(base.x, 2, 0.5)", "place: X Y YAW"),
+        ("vx", r"it is base\.vx"),
+    ],
+)
+def test_a_name_that_a_reward_cannot_read_says_what_works(engine, text, remedy):
+    with pytest.raises(PromptError, match=remedy):
+        engine.language.compile(text)
+
+
+def test_tanh_and_log_work(engine):
+    values = {"base.z": np.array([0.5])}
+    assert engine.language.compile("tanh(base.z) + log(base.z)")(values) == pytest.approx(np.tanh(0.5) + np.log(0.5))

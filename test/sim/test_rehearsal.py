@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bfm_ros import Bundle, ConfigError, PromptError, Rehearsal, TaskEngine, rollout
+from bfm_ros import Bundle, ConfigError, PromptError, Rehearsal, States, TaskEngine, rollout
 from bfm_ros.inference.task import Start
 from bfm_ros.model.networks import TaskGraph
 from bfm_ros.sim.adaptation import adapt
@@ -69,9 +69,19 @@ def test_a_vector_that_travels_unasked_is_replaced_or_else_refused(engine, offer
 def test_a_squat_that_topples_slowly_is_watched_until_it_steps(engine):
     joints = {"left_shoulder_roll_joint": -1.33, "right_knee_joint": 2.21, "left_hip_yaw_joint": 1.77}
     goal = engine.check_goal([*joints], [*joints.values()])
-    (tried,) = engine.rehearser.attempt(goal, [next(engine.candidates(goal))])
+    base = [0, 0, 0.49, 1, 0.04, 0.01, 0]
+    legs = [-1.09, 0.28, 0.84, 1.53, -0.4, 0.1, -0.88, -0.18, -0.23, 2.05, -1.15, 0.13]
+    upper_body = [0, 0, 0, 1.09, -0.28, 0.07, 1, 0, 0, 0, 0.1, -0.25, 0, 1, 0, 0, 0]
+    squat = States(np.array([base + legs + upper_body]), np.zeros((1, 35)))
+    (tried,) = engine.rehearser.attempt(goal, [engine.reach(squat)])
     assert "travels unasked" in tried.verdict.unasked
     assert tried.trial.seconds > 1.5
+
+
+def test_a_pose_that_leans_on_itself_fails_its_rehearsal(engine):
+    goal = engine.check_goal(["left_shoulder_roll_joint"], [-1.0])
+    (tried,) = engine.rehearser.attempt(goal, [engine.plain(goal)])
+    assert re.search(r"presses left_\w+ and \w+ together", tried.trial.fault)
 
 
 def test_a_prompt_is_refused_if_every_candidate_falls(copied, edit_manifest):
