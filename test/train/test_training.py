@@ -32,7 +32,7 @@ def test_a_tiny_run_of_the_g1s_recipe_has_every_stage(bfm, bundle, tmp_path, mon
     assert "CC BY 4.0" in model.manifest.provenance["clips"]
     assert not model.manifest.abilities.get_up
     engine = TaskEngine(model, device="cpu", check=False)
-    tasks = [engine.goal({"left_shoulder_pitch_joint": -2.0}), engine.utility("vx")]
+    tasks = [engine.goal({"left_shoulder_pitch_joint": -2.0}), engine.utility("height")]
     raised, _ = rollout(model, tasks, seconds=0.5)
     assert raised.quantities["left_shoulder_pitch_joint.pos"][-1] < -0.5
 

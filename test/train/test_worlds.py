@@ -21,6 +21,7 @@ def open_standing(name, recipe):
     robot = Robot(recipe)
     worlds = SIMULATORS[name](robot, COUNT, recipe.randomisation)
     standing = robot.at_rest(COUNT)
+    standing.base_pos[:, 2] -= 0.001  # whether a foot that is exactly on the floor touches it depends on rounding
     worlds.place(slice(None), as_tensor(standing.qpos), as_tensor(standing.qvel))
     return worlds
 
