@@ -7,9 +7,11 @@ if TYPE_CHECKING:
     from bfm_ros.client.client import Client
     from bfm_ros.client.handle import Handle, TaskStatus
     from bfm_ros.errors import BfmError, BundleError, ConfigError, PromptError
+    from bfm_ros.inference.plain import anchor, bls
     from bfm_ros.inference.task import Task
     from bfm_ros.model.bundle import Bundle
     from bfm_ros.prompts.utility import Utility
+    from bfm_ros.robot.quantities import Quantities
     from bfm_ros.robot.state import States
     from bfm_ros.sim.conditions import Conditions
     from bfm_ros.sim.engine import Rehearsal, TaskEngine
@@ -24,6 +26,7 @@ __all__ = [
     "ConfigError",
     "Handle",
     "PromptError",
+    "Quantities",
     "Rehearsal",
     "Rollout",
     "States",
@@ -31,6 +34,8 @@ __all__ = [
     "TaskEngine",
     "TaskStatus",
     "Utility",
+    "anchor",
+    "bls",
     "rollout",
 ]
 
@@ -40,6 +45,8 @@ _HOMES = {
     "errors": ("BfmError", "BundleError", "ConfigError", "PromptError"),
     "model.bundle": ("Bundle",),
     "prompts.utility": ("Utility",),
+    "inference.plain": ("anchor", "bls"),
+    "robot.quantities": ("Quantities",),
     "inference.task": ("Task",),
     "sim.conditions": ("Conditions",),
     "sim.engine": ("Rehearsal", "TaskEngine"),

@@ -37,3 +37,12 @@ def test_another_robot_becomes_a_bundle_that_follows_a_reward_and_a_goal(bfm, tm
     assert (means["light.x"], means["light.y"]) == pytest.approx((0.2, 0.15), abs=0.04)
     means = json.loads(bfm("rollout", "--goal", "pan=1 tilt=0.8", *options))["means"]
     assert (means["pan.pos"], means["tilt.pos"]) == pytest.approx((1, 0.8), abs=0.1)
+
+
+def test_methods_are_compared_on_a_function_and_plotted(tmp_path):
+    pytest.importorskip("matplotlib")
+    output = subprocess.check_output([sys.executable, EXAMPLES / "compare_methods.py", tmp_path / "out.png"], text=True)
+    scores = dict(line.split(": ") for line in output.splitlines())
+    assert scores.keys() == {"with proposals", "ols", "bls@ols", "wr", "bls@wr"}
+    assert float(scores["with proposals"]) > 0.7
+    assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")

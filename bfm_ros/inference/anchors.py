@@ -24,9 +24,9 @@ def wr(features: Features, reward: Array) -> Array:
     return features.weighted_sum(softmax(TEMPERATURE * reward) * reward)
 
 
-def psi_g(features: Features, reward: Array) -> Array:
+def psi_g(features: Features, reward: Array, top: float = TOP_FRACTION) -> Array:
     """The mean of phi over the high-reward states."""
-    good = high_reward_states(reward)
+    good = high_reward_states(reward, top)
     return features.weighted_sum(good / good.sum())
 
 
@@ -45,9 +45,9 @@ def is_sparse(reward: Array) -> bool:
     return bool(np.all((reward == reward.min()) | (reward == reward.max())))
 
 
-def high_reward_states(reward: Array) -> Array:
-    """The mask of G: a sparse reward's maximum, or a dense one's top 5 %. Ties empty neither G nor the rest."""
-    threshold = reward.max() if is_sparse(reward) else np.quantile(reward, 1 - TOP_FRACTION, method="higher")
+def high_reward_states(reward: Array, top: float = TOP_FRACTION) -> Array:
+    """The mask of G: a sparse reward's maximum, or a dense one's `top` share. Ties empty neither G nor the rest."""
+    threshold = reward.max() if is_sparse(reward) else np.quantile(reward, 1 - top, method="higher")
     return reward >= threshold if threshold > reward.min() else reward > threshold
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 
+RIDGE = 1e-6  # enough for rank-deficient features to have an answer
+
 _CHUNK = 4096  # states that are in double precision at once
 _DENORMAL = 1e-25  # a smaller weight would make a float32 product many times slower
 
@@ -16,7 +18,7 @@ class Features:
     A vector with a value for each state, such as a reward, has the buffer's states first, and then any proposals.
     """
 
-    def __init__(self, phi: Array, ridge: float = 1e-6) -> None:
+    def __init__(self, phi: Array, ridge: float = RIDGE) -> None:
         self.phi = phi
         self.ridge = ridge  # of least squares, as a part of the features' mean square
         self.mean = phi.mean(0, dtype=np.float64)

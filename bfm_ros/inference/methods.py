@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bfm_ros.arrays import Array, unit
 from bfm_ros.errors import ConfigError, suggest
@@ -13,11 +14,19 @@ from bfm_ros.inference import anchors, bls
 from bfm_ros.inference.features import Features
 from bfm_ros.model.manifest import GoalMethod, Manifest, RewardMethod
 
-_ANCHORS = {"ols": anchors.ols, "wr": anchors.wr, "psi_g": anchors.psi_g, "b_r": anchors.b_r}
+ANCHORS: dict[str, Callable[[Features, Array], Array]] = {
+    "ols": anchors.ols,
+    "wr": anchors.wr,
+    "psi_g": anchors.psi_g,
+    "b_r": anchors.b_r,
+}
 REWARD_METHODS: tuple[str, ...] = get_args(RewardMethod)
 GOAL_METHODS: tuple[str, ...] = get_args(GoalMethod)
 SOLVERS: dict[str, bls.Solver] = {"fast": bls.solve_fast, "reference": bls.solve_reference}
 GOAL_NEIGHBOURS = 100
+
+_FROM_VECTOR = "bls@vector"  # the method whose anchor the user gave
+_MAX_TOP = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,9 @@ class Methods:
     proposals: bool = True  # whether the first candidate comes from proposals and the rest prior
     sparse_weight: float = 0.3  # lambda, for a reward that takes two values
     goal_weight: float = 20.0  # lambda, for a goal and for proposals
+    dense_weight: float | None = None  # lambda, for any other reward; None searches for it
+    top: float | None = None  # G's share of the states; None is 5 %, or `GOAL_NEIGHBOURS` for a goal
+    anchor: tuple[float, ...] = ()  # (z_dim,), if it was given as a vector
     solver: str = "fast"
     objective: Callable[[Features, Array, Array], bls.Objective] = bls.Objective
 
@@ -53,17 +65,41 @@ class Methods:
             else replace(self, reward=method, solver=solver)
         )
 
+    def tuned(
+        self, *, weight: float | None = None, top: float | None = None, anchor: str | ArrayLike | None = None
+    ) -> "Methods":
+        """With the settings that are given, as `TaskEngine` takes them. Raises `ConfigError` for a bad one."""
+        methods = self
+        if weight is not None:
+            if not 0 <= weight < math.inf:
+                raise ConfigError(f"the weight must be 0 or more, and finite, not {weight:g}")
+            methods = replace(methods, dense_weight=weight, sparse_weight=weight, goal_weight=weight)
+        if top is not None:
+            if not 0 < top <= _MAX_TOP:
+                raise ConfigError(f"top is a share of the states, over 0 and at most {_MAX_TOP:g}, not {top:g}")
+            methods = replace(methods, top=top)
+        if isinstance(anchor, str):
+            if (name := anchor.strip().lower()) not in (*ANCHORS, "b_g"):
+                raise ConfigError(f"unknown anchor '{anchor}'. Give a vector, or one of: {', '.join(ANCHORS)}, b_g")
+            return methods.choose(f"bls@{name}", methods.solver)
+        if anchor is not None:
+            vector = np.asarray(anchor, float)
+            if vector.ndim != 1 or not np.isfinite(vector).all() or not vector.any():
+                raise ConfigError("an anchor is a name, or one vector of finite numbers that are not all 0")
+            return replace(methods, reward=_FROM_VECTOR, goal=_FROM_VECTOR, anchor=tuple(vector.tolist()))
+        return methods
+
+    def require_size(self, size: int) -> None:
+        """Raises `ConfigError` if an anchor was given as a vector of another size than the features'."""
+        if self.anchor and len(self.anchor) != size:
+            raise ConfigError(f"the anchor has {len(self.anchor):,} numbers, and the features have {size:,}")
+
 
 def infer_reward(features: Features, reward: Array, methods: Methods) -> Array:
-    """`reward` is in [0, 1] and not constant."""
-    anchor = _ANCHORS[methods.reward.removeprefix("bls@")](features, reward)
-    if not methods.reward.startswith("bls@"):
-        return unit(anchor)
-    objective = methods.objective(features, anchors.high_reward_states(reward), anchor)
-    solver = SOLVERS[methods.solver]
-    if anchors.is_sparse(reward):
-        return solver(objective, methods.sparse_weight, objective.anchor)
-    return bls.solve_for_cosine(objective, solver)[0]
+    """`reward` (states,) is in [0, 1] and not constant."""
+    return _from_anchor(
+        features, reward, methods, methods.sparse_weight if anchors.is_sparse(reward) else methods.dense_weight
+    )
 
 
 def infer_proposed(features: Features, reward: Array, proposals: Array, scores: Array, methods: Methods) -> Array:
@@ -71,24 +107,37 @@ def infer_proposed(features: Features, reward: Array, proposals: Array, scores: 
 
     They are repeated until they fill G. Such a G is as tight as a goal's, so it takes a goal's trust weight.
     """
-    repeats = math.ceil(anchors.TOP_FRACTION / (1 - anchors.TOP_FRACTION) * len(reward) / len(scores)) + 1
-    features = features.with_proposals(proposals, repeats)
+    share = methods.top or anchors.TOP_FRACTION
+    repeats = math.ceil(share / (1 - share) * len(reward) / len(scores)) + 1
     reward = np.concatenate([reward, np.repeat(scores, repeats)])
-    reward /= reward.max()
-    anchor = _ANCHORS[methods.reward.removeprefix("bls@")](features, reward)
-    if not methods.reward.startswith("bls@"):
-        return unit(anchor)
-    objective = methods.objective(features, anchors.high_reward_states(reward), anchor)
-    return SOLVERS[methods.solver](objective, methods.goal_weight, objective.anchor)
+    return _from_anchor(
+        features.with_proposals(proposals, repeats), reward / reward.max(), methods, methods.goal_weight
+    )
 
 
 def infer_goal(features: Features, goal_features: Array, distance: Array, methods: Methods) -> Array:
-    """`distance` orders the buffer's states by how far each is from the goal."""
-    anchor = anchors.b_g(goal_features)
+    """`distance` (states,) orders the buffer's states by how far each is from the goal."""
     if methods.goal == "b_g":
-        return unit(anchor)
-    objective = methods.objective(features, anchors.best_states(-distance, GOAL_NEIGHBOURS), anchor)
+        return unit(anchors.b_g(goal_features))
+    anchor = methods.anchor if methods.goal == _FROM_VECTOR else anchors.b_g(goal_features)
+    count = math.ceil(methods.top * len(distance)) if methods.top else GOAL_NEIGHBOURS
+    objective = methods.objective(features, anchors.best_states(-distance, count), np.array(anchor))
     return SOLVERS[methods.solver](objective, methods.goal_weight, objective.anchor)
+
+
+def _from_anchor(features: Features, reward: Array, methods: Methods, weight: float | None) -> Array:
+    """The method's anchor, and then BLS from there if it has that. Without a `weight`, one is searched for."""
+    top = methods.top or anchors.TOP_FRACTION
+    name = methods.reward.removeprefix("bls@")
+    if methods.reward == _FROM_VECTOR:
+        anchor = np.array(methods.anchor)
+    else:
+        anchor = anchors.psi_g(features, reward, top) if name == "psi_g" else ANCHORS[name](features, reward)
+    if name == methods.reward:
+        return unit(anchor)
+    objective = methods.objective(features, anchors.high_reward_states(reward, top), anchor)
+    solver = SOLVERS[methods.solver]
+    return bls.solve_for_cosine(objective, solver)[0] if weight is None else solver(objective, weight, objective.anchor)
 
 
 def reward_rivals(features: Features, reward: Array, methods: Methods) -> Iterator[tuple[str, Array]]:

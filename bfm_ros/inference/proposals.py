@@ -19,6 +19,7 @@ from bfm_ros.inference.routes import Router
 from bfm_ros.inference.search import Found, PoseSearch, Residuals
 from bfm_ros.prompts.functions import near
 from bfm_ros.prompts.goal import Goal
+from bfm_ros.prompts.language import Expression
 from bfm_ros.prompts.reward import OUT_OF_REACH, Reward, within_reach
 from bfm_ros.prompts.velocity import AXES
 from bfm_ros.robot.kinematics import Kinematics
@@ -110,7 +111,7 @@ class Proposer:
         prior = np.exp(-penalties - _POSE_PENALTY * distance) * self._stillness[~asked].prod(0)
         if not (reward.permits.jump or asked.any()):
             prior[self.leaping] = 0
-            if reward.expression and not any(map(self._is_of_legs, reward.expression.quantities)):
+            if reward.expression and not self._reads_legs(reward.expression):
                 prior[self.postures.moving] = 0  # steps on the spot would swing a hand, but they never stay on it
         return reward.values * prior * (self.allowed | bool(floor))
 
@@ -118,7 +119,7 @@ class Proposer:
         """The best that the searches find. A prompt's check and its inference both ask, so the latest are kept."""
         floor = self._allow_floor if floor is None else floor
         rest = self._rest(held)
-        key = (reward.expression and reward.expression.text, rest.tobytes(), floor or self.allowed.all())
+        key = (reward.expression and reward.expression.term, rest.tobytes(), floor or self.allowed.all())
         proposal = self._recent.get(key) or self._search_reward(reward, rest, floor)
         self._recent = dict([*self._recent.items(), (key, proposal)][-_RECENT:])
         return proposal
@@ -258,8 +259,13 @@ class Proposer:
         rewards = reward(Quantities(self._kinematics, scored or states))
         return Proposal(states, np.broadcast_to(rewards, len(states)), penalty)
 
-    def _is_of_legs(self, quantity: str) -> bool:
-        return quantity == "base.vz" or quantity.partition(".")[0] in self._leg_names
+    def _reads_legs(self, expression: Expression) -> bool:
+        names = expression.quantities
+        return (
+            expression.reads_states
+            or "base.vz" in names
+            or any(name.split(".")[0] in self._leg_names for name in names)
+        )
 
     def _with_upper_body(self, rows: Array, pose: Array) -> States:
         upper = self._kinematics.upper_body

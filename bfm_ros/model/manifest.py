@@ -15,7 +15,7 @@ OUTCOMES = "outcomes.npy"
 SUITE = "suite.json"
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]  # inside the bundle's own folder
-RewardMethod = Literal["ols", "wr", "psi_g", "b_r", "bls@ols", "bls@wr", "bls@psi_g"]
+RewardMethod = Literal["ols", "wr", "psi_g", "b_r", "bls@ols", "bls@wr", "bls@psi_g", "bls@b_r"]
 GoalMethod = Literal["b_g", "bls@b_g"]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.prompts.functions import AT_MARGIN
-from bfm_ros.prompts.terms import Call, Comparison, Constant, Quantity, Term
+from bfm_ros.prompts.terms import Call, Comparison, Constant, Function, Quantity, Term
 
 _SHAPES = ("near", "above", "below", "between", "ramp")  # the functions that have a margin
 _PER_MARGIN = np.sqrt(-np.log(AT_MARGIN))  # the shortfall at one margin
@@ -87,6 +87,8 @@ def _margins_off(function: str, x: Array, *numbers: Array) -> list[Array]:
 def _names(term: Term) -> list[str]:
     if isinstance(term, Call | Comparison):
         return [name for argument in term.arguments for name in _names(argument)]
+    if isinstance(term, Function):
+        return list(term.quantities)
     return [term.name] if isinstance(term, Quantity) else []
 
 

@@ -16,7 +16,7 @@ from bfm_ros.errors import PromptError, suggest
 from bfm_ros.model.manifest import NamedTask
 from bfm_ros.prompts import advice, syntax
 from bfm_ros.prompts.functions import FUNCTIONS
-from bfm_ros.prompts.terms import Call, Comparison, Constant, Quantity, Term
+from bfm_ros.prompts.terms import Call, Comparison, Constant, Function, Quantity, Term
 
 MAX_TERMS = 1000  # numbers, names and operations, with named tasks written out
 MAX_NUMBER = 1e30
@@ -44,6 +44,11 @@ class Expression:
     quantities: tuple[str, ...]  # those that it reads
     tasks: dict[str, NamedTask]  # those that it calls
     term: Term
+
+    @property
+    def reads_states(self) -> bool:
+        """Whether it is a function that reads more of `Quantities` than their names."""
+        return isinstance(self.term, Function) and self.term.reads_states
 
     def __call__(self, quantities: Mapping[str, Array]) -> Array:
         """The values (states,), which are NaN or infinite where the arithmetic makes them so."""

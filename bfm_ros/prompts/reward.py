@@ -49,13 +49,19 @@ class Reward:
 
 def reward_from_expression(expression: Expression, buffer: Mapping[str, Array]) -> Reward:
     """Raises `PromptError` if the reward has no answer. Whether it can be earned is for `within_reach` to say."""
-    if not expression.quantities:
+    if not (expression.quantities or expression.reads_states):
         raise PromptError("the reward is a constant, so it prefers no behaviour to any other")
     values = expression(buffer)
     sample = {name: buffer[name][:: 1 + len(values) // _SAMPLE] for name in expression.quantities}
     with _naming_coverage(expression, buffer):
         bounds = _bounds(values)
-    return Reward(_onto_unit(values, bounds), "", expression, factorise(expression.term, sample), bounds)
+    return Reward(
+        _onto_unit(values, bounds),
+        "",
+        expression,
+        factorise(expression.term, buffer if expression.reads_states else sample),
+        bounds,
+    )
 
 
 def within_reach(reward: Reward, buffer: Mapping[str, Array], search: Callable[[], float] | None = None) -> Reward:
@@ -96,7 +102,7 @@ def _naming_coverage(expression: Expression, buffer: Mapping[str, Array]) -> Ite
 
 def _coverage(expression: Expression, buffer: Mapping[str, Array]) -> str:
     ranges = (f"{name} {buffer[name].min():.2f} to {buffer[name].max():.2f}" for name in expression.quantities)
-    return f". The model covers {', '.join(ranges)}"
+    return f". The model covers {', '.join(ranges)}" if expression.quantities else ""
 
 
 def _bounds(values: Array) -> tuple[float, float]:

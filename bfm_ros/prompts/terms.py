@@ -86,7 +86,25 @@ class Comparison:
         return first + "".join(f" {sign} {operand}" for sign, operand in zip(self.signs, rest, strict=True))
 
 
-Term = Constant | Quantity | Call | Comparison
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A user's Python function of `quantities`. If it `reads_states` too, it takes only a real `Quantities`."""
+
+    name: str
+    function: Callable[[Any], Any]
+    quantities: tuple[str, ...]
+    reads_states: bool
+
+    def __call__(self, quantities: Mapping[str, Array]) -> Array:
+        """Its value in each state, in double precision."""
+        given = quantities if self.reads_states else {name: quantities[name].astype(float) for name in self.quantities}
+        return np.asarray(self.function(given), np.float64)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Term = Constant | Quantity | Call | Comparison | Function
 
 
 def _operand(term: Term) -> str:

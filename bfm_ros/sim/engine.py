@@ -28,6 +28,7 @@ from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.manifest import OUTCOMES
 from bfm_ros.model.networks import Encoder, TaskGraph
 from bfm_ros.model.providers import CPU, Device
+from bfm_ros.prompts.callables import RewardFunction, trace
 from bfm_ros.prompts.goal import Goal, goal_from_joints
 from bfm_ros.prompts.kinds import MotionPrompt
 from bfm_ros.prompts.kinds.base import Context
@@ -67,6 +68,11 @@ class TaskEngine:
         keep_pose: passes over candidates that move an upper body which the prompt leaves free.
         adapt: improves the rehearsed vector by LoLA.
         adapt_seconds: the most that this may take.
+        proposals: false runs the method as its paper has it, on the buffer alone, and no other vector takes its place
+            without `rehearse`. By default the bundle says.
+        weight: BLS's lambda, for every prompt. By default it depends on the prompt.
+        top: the share of the states that BLS ranks first, up to 0.5. By default 0.05, or 100 states for a goal.
+        anchor: runs BLS from `ols`, `wr`, `psi_g`, `b_r` or `b_g`, or from this vector (z_dim,) for every prompt.
 
     Raises:
         ConfigError: for a bad argument or tasks file.
@@ -86,16 +92,26 @@ class TaskEngine:
         keep_pose: bool = False,
         adapt: bool = False,
         adapt_seconds: float = ADAPT_SECONDS,
+        proposals: bool | None = None,
+        weight: float | None = None,
+        top: float | None = None,
+        anchor: str | ArrayLike | None = None,
     ) -> None:
         if not 0 < adapt_seconds < math.inf:
             raise ConfigError(f"adapt_seconds must be more than 0 and finite, not {adapt_seconds:g}")
         self.bundle = bundle
         self.device = device
         self.allow_floor = allow_floor
-        self.methods = Methods.of(bundle.manifest).choose(method, solver)
+        self.methods = Methods.of(bundle.manifest).choose(method, solver).tuned(weight=weight, top=top, anchor=anchor)
+        self.methods.require_size(bundle.manifest.z_dim)
+        if anchor is not None and method and method.strip().lower() not in (self.methods.reward, self.methods.goal):
+            raise ConfigError(f"the method '{method}' has an anchor of its own; give either a method or an anchor")
+        if proposals is not None:
+            self.methods = replace(self.methods, proposals=proposals)
         self.language, self.utility_language = load_languages(bundle, tasks_file)
         self._rehearses = check or rehearse or adapt
         self._thorough = rehearse
+        self._tries_rivals = proposals is not False
         self._keep_pose = keep_pose
         self._adapt_seconds = adapt_seconds if adapt else 0.0
 
@@ -122,8 +138,11 @@ class TaskEngine:
                 (tried,) = self.rehearser.attempt(self.check_reward("stand"), [self.stand])
                 self.stand = replace(self.stand, predicted_score=tried.score)
 
-    def reward(self, expression: str) -> Task:
-        """The task for an expression of the task language."""
+    def reward(self, expression: str | RewardFunction) -> Task:
+        """The task for an expression of the task language, or a function from `Quantities` to (states,) numbers.
+
+        A function is called on many batches of states, and must read the same names each time.
+        """
         return self.solve(self.check_reward(expression))
 
     def labels(self, labels: ArrayLike) -> Task:
@@ -152,10 +171,23 @@ class TaskEngine:
         prompt = MotionPrompt.load(Path(path).expanduser(), fps, self.bundle)
         return MotionTask(prompt.resolve(Context(self, Scene(), self.bundle.robot.column("default"))), self.follow)
 
-    def vector(self, z: Array) -> Task:
-        """The task of a vector (z_dim,) that is already known. It is not rehearsed."""
+    def features(self, states: States) -> Array:
+        """phi (states, z_dim) of any states, such as `bundle.buffer` or a rollout's."""
+        model = self.bundle.kinematics.model
+        if states.qpos.shape[1:] != (model.nq,) or states.qvel.shape != (len(states), model.nv):
+            found = f"{states.qpos.shape} and {states.qvel.shape}"
+            raise PromptError(f"qpos must be (states, {model.nq}) and qvel (states, {model.nv}), and they are {found}")
+        return self._encoder(states)
+
+    def vector(self, z: ArrayLike) -> Task:
+        """The task of any vector (z_dim,), whose length does not matter. It is not rehearsed."""
         began = time.perf_counter()
-        return self._task(unit(z), "vector", self._permits_of(unit(z)), began)
+        z = np.asarray(z, float)
+        if z.shape != (self.bundle.manifest.z_dim,) or not np.isfinite(z).all() or not z.any():
+            size = self.bundle.manifest.z_dim
+            raise PromptError(f"a task vector is {size} finite numbers, not all 0; this one has the shape {z.shape}")
+        z = unit(z / np.abs(z).max())  # so that its length cannot overflow
+        return self._task(z, "vector", self._permits_of(z), began)
 
     def reach(self, states: States) -> Task:
         """`b_g` of a state, or of a few in a row: quick enough to follow a moving goal. It is not rehearsed."""
@@ -192,7 +224,7 @@ class TaskEngine:
         shortfall = 0.0
         route = None
         if palms:
-            state, shortfall = self._palm_solver.solve(palms, pose, moving.values.any(), previous)
+            state, shortfall = self._palm_solver.solve(palms, pose, bool(moving.values.any()), previous)
             if here := (previous and previous.goal) or (present and kinematics.standing(present.joint_pos[0])):
                 state, route = router.step(here, state, previous.route if previous else None)
         else:
@@ -212,13 +244,20 @@ class TaskEngine:
             return self.reach(States(qpos[1:], np.delete(change, 3, axis=1)))  # an upright base does not turn
         return self.steer(setpoint.poses[-1], setpoint.velocity, setpoint.palms, previous, present)
 
-    def check_reward(self, expression: str) -> Reward:
+    def check_reward(self, expression: str | RewardFunction) -> Reward:
         """The reward in each buffer state. Raises `PromptError` if it does not compile, or is out of reach."""
         return self.proposer.within_reach(self.read_reward(expression))
 
-    def read_reward(self, expression: str) -> Reward:
+    def read_reward(self, expression: str | RewardFunction) -> Reward:
         """The quick part of `check_reward`, which leaves open whether the reward is within reach."""
-        reward = reward_from_expression(self.language.compile(expression), self.quantities)
+        if not (isinstance(expression, str) or callable(expression)):
+            raise PromptError("a reward is an expression or a function; for a number for each state, use `labels`")
+        compiled = (
+            self.language.compile(expression) if isinstance(expression, str) else trace(expression, self.quantities)
+        )
+        reward = reward_from_expression(compiled, self.quantities)
+        if compiled.reads_states:  # as with labels, only its values tell what it asks for
+            return replace(reward, permits=self.permissions.of_labels(reward.values, high_reward_states(reward.values)))
         return replace(reward, permits=self.permissions.of_reward(reward.factors))
 
     def check_reach(self, prompt: Reward | Goal) -> Reward | Goal:
@@ -339,7 +378,8 @@ class TaskEngine:
         candidates = self.candidates(prompt, held)
         tried = rehearser.attempt(prompt, islice(candidates, None if thorough else 1), start, cancelled, keep_pose)
         first = tried[0]
-        rivals = [*islice(candidates, FINALISTS)] if not thorough and rehearser.fails(prompt, first) else []
+        needs_rivals = self._tries_rivals and not thorough and rehearser.fails(prompt, first)
+        rivals = [*islice(candidates, FINALISTS)] if needs_rivals else []
         if first.task.goal and first.trial.states and rehearser.just_misses(prompt, first):
             z = self._b_g(self.proposer.beyond(first.task.goal, first.trial.states))
             corrected = first.task.with_vector(z, self._task_graph, f"{first.task.method}(corrected)")

@@ -102,6 +102,8 @@ class Rehearser:
         if not (isinstance(prompt, Reward) and prompt.expression and tried.trial.states):
             return False
         quantities = Quantities(self._kinematics, tried.trial.states)
+        if prompt.expression.reads_states:  # which have no mean
+            return False
         reward = prompt({name: quantities[name].mean(keepdims=True) for name in prompt.expression.quantities})
         return bool(reward[0] < self._goal_reward(prompt, tried.task) - _MISS)
 
