@@ -35,6 +35,7 @@ from bfm_ros.cli.conditions import (
     PushOption,
     SlopeOption,
 )
+from bfm_ros.cli.methods import AnchorOption, ProposalsOption, TopOption, WeightOption
 from bfm_ros.cli.prompt import FpsOption
 from bfm_ros.errors import ConfigError
 
@@ -107,6 +108,10 @@ def evaluate(
     imu_bias: ImuBiasOption = 0.0,
     model: ModelOption = None,
     method: MethodOption = None,
+    proposals: ProposalsOption = None,
+    weight: WeightOption = None,
+    top: TopOption = None,
+    anchor: AnchorOption = None,
     solver: SolverOption = "fast",
     device: DeviceOption = "auto",
     tasks_file: TasksFileOption = None,
@@ -150,12 +155,13 @@ def evaluate(
     options: dict[str, Any] = {"device": as_device(device), "mjcf": mjcf, "delay": delay, "conditions": conditions}
 
     ways = {"rehearse": rehearse, "keep_pose": keep_pose, "adapt": adapt, "check": measure in _CHECKED}
-    engine = open_engine(model, method, solver, device, tasks_file, allow_floor=allow_floor, **ways)
+    settings: dict[str, Any] = {"proposals": proposals, "weight": weight, "top": top, "anchor": anchor}
+    engine = open_engine(model, method, solver, device, tasks_file, allow_floor=allow_floor, **ways, **settings)
     suite = scoring.whole_body_suite() if whole_body else scoring.read_suite(engine.bundle, tasks)
     result: Any
     with progress_bar("simulating") as progress:
         if compare:
-            same: dict[str, Any] = {"method": method, "solver": solver, "tasks_file": tasks_file}
+            same: dict[str, Any] = {"method": method, "solver": solver, "tasks_file": tasks_file, **settings}
             make_engine = partial(TaskEngine, device=engine.device, allow_floor=allow_floor, **same)
             methods = only.lower().replace(",", " ").split() or comparison.METHODS
             result = comparison.compare_methods(

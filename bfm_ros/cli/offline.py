@@ -36,6 +36,7 @@ from bfm_ros.cli.conditions import (
     SlopeOption,
 )
 from bfm_ros.cli.limits import MaxJointSpeedOption, MaxRadiusOption, MaxSpeedOption, MaxTurnOption
+from bfm_ros.cli.methods import AnchorOption, ProposalsOption, TopOption, WeightOption
 from bfm_ros.cli.prompt import (
     FpsOption,
     GoalOption,
@@ -76,6 +77,10 @@ def infer(
     plot: Annotated[Path | None, typer.Option(help="Plot the true reward against the reconstructed one.")] = None,
     model: ModelOption = None,
     method: MethodOption = None,
+    proposals: ProposalsOption = None,
+    weight: WeightOption = None,
+    top: TopOption = None,
+    anchor: AnchorOption = None,
     solver: SolverOption = "fast",
     device: DeviceOption = "auto",
     tasks_file: TasksFileOption = None,
@@ -99,8 +104,9 @@ def infer(
         raise ConfigError("--plot needs a reward or labels")
     require_folder(save, "--save", *kinds.VectorPrompt.suffixes)
 
+    settings: dict[str, Any] = {"proposals": proposals, "weight": weight, "top": top, "anchor": anchor}
     engine = open_engine(
-        model, method, solver, device, tasks_file, rehearse=rehearse, adapt=adapt, allow_floor=allow_floor
+        model, method, solver, device, tasks_file, rehearse=rehearse, adapt=adapt, allow_floor=allow_floor, **settings
     )
     if isinstance(wanted, kinds.VelocityPrompt):
         task = engine.velocity(*wanted.velocity)
@@ -123,6 +129,7 @@ def infer(
 
 
 def rollout(
+    context: typer.Context,
     prompt: PromptArgument = None,
     goal: GoalOption = None,
     labels: LabelsOption = None,
@@ -134,10 +141,7 @@ def rollout(
     speed: SpeedOption = None,
     loop: LoopOption = False,
     hold: HoldOption = None,
-    seconds: Annotated[
-        float | None,
-        typer.Option(help="By default 6, or until a longer prompt has ended."),
-    ] = None,
+    seconds: Annotated[float, typer.Option(help="How long to run. Without it, a longer prompt runs to its end.")] = 6.0,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     rehearse: RehearseOption = False,
     adapt: AdaptOption = False,
@@ -158,6 +162,10 @@ def rollout(
     imu_bias: ImuBiasOption = 0.0,
     model: ModelOption = None,
     method: MethodOption = None,
+    proposals: ProposalsOption = None,
+    weight: WeightOption = None,
+    top: TopOption = None,
+    anchor: AnchorOption = None,
     solver: SolverOption = "fast",
     device: DeviceOption = "auto",
     tasks_file: TasksFileOption = None,
@@ -174,7 +182,7 @@ def rollout(
     from bfm_ros.robot.limits import Limits
     from bfm_ros.sim.conditions import Conditions
     from bfm_ros.sim.loop import ClosedLoop
-    from bfm_ros.sim.rollout import DEFAULT_SECONDS, MAX_SECONDS
+    from bfm_ros.sim.rollout import MAX_SECONDS
     from bfm_ros.tasking.session import Session
     from bfm_ros.tasking.status import TaskOutcome, TaskState
 
@@ -194,25 +202,27 @@ def rollout(
         loop=loop,
         model=model,
     )
+    settings: dict[str, Any] = {"proposals": proposals, "weight": weight, "top": top, "anchor": anchor}
     engine = open_engine(
-        model, method, solver, device, tasks_file, rehearse=rehearse, adapt=adapt, allow_floor=allow_floor
+        model, method, solver, device, tasks_file, rehearse=rehearse, adapt=adapt, allow_floor=allow_floor, **settings
     )
     session = Session(engine, ClosedLoop(engine.bundle, [seed], as_device(device), mjcf, delay, conditions, limits))
-    least = DEFAULT_SECONDS if seconds is None else seconds
+    source = context.get_parameter_source("seconds")
+    to_the_end = source is not None and source.name == "DEFAULT" and not loop
     jobs = []
     awaited = []  # those with an end of their own
     for each in prompts:
-        sent = each.lasting(least + 1)
+        sent = each.lasting(seconds + 1)
         if job := session.send(sent):
             jobs.append(job)
-            awaited += [job] if seconds is None and each.ends_itself and sent is each and not loop else []
+            awaited += [job] if to_the_end and each.ends_itself and sent is each else []
     for job in jobs:
         if job.state is TaskState.REFUSED:
             raise PromptError(job.reason)
         if job.state is TaskState.SUPERSEDED:
             raise PromptError(f"the {job.kind} cannot go with the other prompt, because it needs the legs too")
     settle_seconds = max((job.task.settle_seconds for job in session.director.plan.tasks if job.task), default=0.0)
-    session.run(least)
+    session.run(seconds)
     session.run(MAX_SECONDS, until=lambda: all(job.state.final for job in awaited))
     run = session.rollout()
 

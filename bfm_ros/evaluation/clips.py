@@ -39,7 +39,7 @@ def score_clips(
         motion = engine.motion(path, fps)
         clip = motion.reference
         assert isinstance(clip, Clip)
-        run = follow(bundle, ClosedLoop(bundle, [seed], **options), None, motion)
+        run = follow(bundle, ClosedLoop(bundle, [seed], **options), 0.0, motion)
         playing = (run.time >= clip.begins) & (run.time <= clip.begins + clip.track.duration)
         robot = run.states[playing]
         wanted = States(clip.track.at(run.time[playing] - clip.begins), robot.qvel)

@@ -32,6 +32,10 @@ class TaskParameters(NetworkParameters):
 
     method: str = "bls@wr"
     solver: str = "fast"
+    proposals: bool | None = None  # these four are by default the bundle's
+    weight: float | None = None
+    top: float | None = None
+    anchor: str | None = None
     task: str = ""
     tasks_file: str = ""
     rehearse: bool = False

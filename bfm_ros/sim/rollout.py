@@ -24,7 +24,6 @@ from bfm_ros.sim.conditions import NOMINAL, Conditions
 from bfm_ros.sim.loop import ClosedLoop
 
 MAX_SECONDS = 600.0
-DEFAULT_SECONDS = 6.0
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def rollout(
     bundle: Bundle,
     tasks: Sequence[Task | Utility | MotionTask],
     *,
-    seconds: float | None = None,
+    seconds: float = 6.0,
     seeds: Sequence[int] | None = None,
     device: Device = "auto",
     mjcf: str | Path | None = None,
@@ -69,20 +68,19 @@ def rollout(
 ) -> list[Rollout]:
     """Runs each task on a robot of its own, from standing. `seeds` has one seed for each task; by default all are 0.
 
-    Without `seconds`, a motion runs to its end, and any other task for `DEFAULT_SECONDS`.
+    A motion that is longer than `seconds` still plays to its end.
     """
     seeds = [0] * len(tasks) if seeds is None else seeds
     if len(seeds) != len(tasks):
         raise ConfigError(f"a rollout needs a seed for each task, but has {len(seeds)} for {len(tasks)}")
     runs = {}
-    steady = DEFAULT_SECONDS if seconds is None else seconds
     if contexts := {index: task.context for index, task in enumerate(tasks) if isinstance(task, Task)}:
         loop = ClosedLoop(bundle, [seeds[index] for index in contexts], device, mjcf, delay, conditions)
-        runs = dict(zip(contexts, hold(bundle, loop, steady, np.stack([*contexts.values()])), strict=True))
+        runs = dict(zip(contexts, hold(bundle, loop, seconds, np.stack([*contexts.values()])), strict=True))
     for index, task in enumerate(tasks):
         if isinstance(task, Utility):
             loop = ClosedLoop(bundle, [seeds[index]], device, mjcf, delay, conditions)
-            runs[index] = pursue(bundle, loop, steady, Pursuit(OutcomeNetworks(bundle, device), task))
+            runs[index] = pursue(bundle, loop, seconds, Pursuit(OutcomeNetworks(bundle, device), task))
         elif isinstance(task, MotionTask):
             loop = ClosedLoop(bundle, [seeds[index]], device, mjcf, delay, conditions)
             fresh = copy.deepcopy(task.reference, {id(bundle): bundle})
@@ -122,8 +120,8 @@ def pursue(bundle: Bundle, loop: ClosedLoop, seconds: float, pursuit: Pursuit) -
     return record(bundle, loop, seconds, lambda _: pursuit)[0]
 
 
-def follow(bundle: Bundle, loop: ClosedLoop, seconds: float | None, motion: MotionTask) -> Rollout:
-    """`record` for one robot that plays a motion, which it uses up. It then stands, or without `seconds` it stops."""
+def follow(bundle: Bundle, loop: ClosedLoop, seconds: float, motion: MotionTask) -> Rollout:
+    """`record` for one robot that plays a motion, which it uses up. It then stands, until `seconds` have passed."""
     task: Task | None = None
     steps = 0  # of the reference
     ended = False
@@ -138,6 +136,6 @@ def follow(bundle: Bundle, loop: ClosedLoop, seconds: float | None, motion: Moti
             steps += 1
         if task:
             return task.context[None]
-        return None if seconds is None else loop.stand_context
+        return loop.stand_context if time < seconds - 1e-9 else None
 
-    return record(bundle, loop, MAX_SECONDS if seconds is None else seconds, context_at)[0]
+    return record(bundle, loop, MAX_SECONDS, context_at)[0]

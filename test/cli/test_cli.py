@@ -107,3 +107,13 @@ def test_a_saved_task_runs_exactly_as_its_prompt_does(bfm, tmp_path):
 )
 def test_bad_input_gets_its_reason(bfm, arguments, status, reason):
     assert reason in bfm(*arguments, status=status)
+
+
+def test_a_rollout_plays_a_long_motion_to_its_end_unless_it_is_given_seconds(bfm):
+    motion = "motion: left_elbow_joint; 6.2 s: 0.8"
+    assert json.loads(bfm("rollout", motion, "--json"))["end"] == "the motion ended"
+    assert json.loads(bfm("rollout", motion, "--json", "--seconds", 0.2))["end"] == "still running"
+
+
+def test_the_methods_settings_reach_the_engine(bfm):
+    assert json.loads(bfm("infer", "crouch", "--anchor", "b_r", "--json"))["method"].startswith("bls@b_r")
