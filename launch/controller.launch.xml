@@ -6,7 +6,7 @@
   <arg name="params_file" default="$(find-pkg-share bfm_ros)/config/params.yaml" description="Parameters, which win over these arguments."/>
   <arg name="tasks_file" default="$(find-pkg-share bfm_ros)/config/tasks.yaml" description="Your own named tasks."/>
   <arg name="device" default="auto" description="auto, cpu, cuda or tensorrt."/>
-  <arg name="method" default="bls@wr" description="The inference method."/>
+  <arg name="method" default="" description="The inference method. By default the model's own."/>
   <arg name="rehearse" default="false" description="Try each reward and goal in MuJoCo before the robot runs it."/>
   <arg name="keep_pose" default="false" description="A rehearsal may not change the pose to gain reward."/>
   <arg name="allow_floor" default="false" description="Permit bfm/get_up, and tasks that go to the floor, run or jump."/>

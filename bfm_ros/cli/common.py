@@ -30,8 +30,10 @@ _EXTRAS = {
 }
 PLOTS = (".png", ".svg", ".pdf")
 
-ModelOption = Annotated[Path | None, typer.Option("--model", help="A bundle's folder; by default the shipped G1.")]
-MethodOption = Annotated[str | None, typer.Option("--method", help="By default bls@wr, and bls@b_g for goals.")]
+ModelOption = Annotated[
+    Path | None, typer.Option("--model", help="A bundle's folder, or g1 (the default) or g1_learned.")
+]
+MethodOption = Annotated[str | None, typer.Option("--method", help="Such as ols or bls@wr. By default the model's.")]
 SolverOption = Annotated[str, typer.Option("--solver", help="BLS's solver: fast, or the paper's reference.")]
 DeviceOption = Annotated[str, typer.Option("--device", help="auto, cpu, cuda or tensorrt.")]
 TasksFileOption = Annotated[

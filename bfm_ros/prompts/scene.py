@@ -1,6 +1,5 @@
 """What a prompt may know of the robot: its state, its place, and the frames that a target can be given in."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -11,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError
-from bfm_ros.robot.place import Place
+from bfm_ros.robot.place import Place, yaw_of
 from bfm_ros.robot.state import States
 
 
@@ -46,8 +45,8 @@ class Transform(NamedTuple):
     @property
     def place(self) -> Place:
         """Its shadow on the floor."""
-        forward = self.rotation.apply([1.0, 0.0, 0.0])
-        return Place(float(self.position[0]), float(self.position[1]), math.atan2(forward[1], forward[0]))
+        axes = self.rotation.as_matrix().T
+        return Place(float(self.position[0]), float(self.position[1]), float(yaw_of(axes[:1], axes[1:2])[0]))
 
 
 IDENTITY = Transform(np.zeros(3), Rotation.identity())

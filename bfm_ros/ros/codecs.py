@@ -10,6 +10,7 @@ import numpy as np
 from geometry_msgs.msg import Pose, PoseStamped, Twist, TwistStamped
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.serialization import deserialize_message
+from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Float32MultiArray, String
 from trajectory_msgs.msg import JointTrajectory
@@ -21,6 +22,7 @@ from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH
 from bfm_ros.prompts.kinds.driving import STREAM_TIMEOUT
 from bfm_ros.prompts.kinds.hand import HandPrompt
 from bfm_ros.prompts.motion_file import check_waypoint_count
+from bfm_ros.prompts.scene import Transform
 from bfm_ros.prompts.syntax import MAX_LENGTH
 from bfm_ros.robot.place import Place
 from bfm_ros.ros.parameters import TaskParameters
@@ -123,7 +125,7 @@ def place_of_pose(pose: Pose) -> Place:
     q = pose.orientation
     if not (math.isfinite(at.x + at.y) and abs(math.hypot(q.x, q.y, q.z, q.w) - 1) < _QUATERNION_TOLERANCE):
         raise PromptError("the pose needs a finite position and a quaternion of length 1")
-    return Place(at.x, at.y, math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2))
+    return Transform(np.array([at.x, at.y, 0.0]), Rotation.from_quat([q.x, q.y, q.z, q.w])).place
 
 
 def _read_velocity(message: Twist | TwistStamped) -> kinds.VelocityPrompt:

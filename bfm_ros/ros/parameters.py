@@ -30,9 +30,9 @@ class NetworkParameters(Parameters):
 class TaskParameters(NetworkParameters):
     """Of task_node."""
 
-    method: str = "bls@wr"
+    method: str = ""
     solver: str = "fast"
-    proposals: bool | None = None  # these four are by default the bundle's
+    proposals: bool | None = None  # unset, these four and the method are the bundle's
     weight: float | None = None
     top: float | None = None
     anchor: str | None = None

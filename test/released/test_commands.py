@@ -110,6 +110,7 @@ PARAMETERS = {
 }
 # These defaults were wrong for some hardware. The names and values are still taken.
 CORRECTED = {"max_temperature", "joy_arm", "joy_start", "joy_stop", "joy_estop"}
+CORRECTED |= {"method"}  # it overrode what a model declares; the G1's is still bls@wr
 
 
 @pytest.fixture(scope="module")
@@ -161,13 +162,14 @@ def test_launch_arguments_reach_their_nodes(name):
 
 
 @pytest.mark.parametrize("name", LAUNCH_FILES)
-def test_launch_defaults(name):
+def test_launch_defaults(bundle, name):
     nodes = launched(name, {})
     simulated = name == "sim"
     assert not {"viewer_node", "marker_node"} & nodes.keys()
     policy = {"autostart": simulated, "use_sim_time": simulated, "dry_run": False, "device": "auto"}
     assert nodes["policy_node"].items() >= policy.items()
-    assert nodes["task_node"].items() >= {"method": "bls@wr", "task": ""}.items()
+    assert nodes["task_node"]["task"] == ""
+    assert (nodes["task_node"]["method"] or bundle.manifest.inference.reward_method) == "bls@wr"
     if name.startswith("g1"):
         assert nodes["task_node"].items() >= {"rehearse": True, "keep_pose": True}.items()
 

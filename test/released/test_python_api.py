@@ -43,8 +43,7 @@ SIGNATURES = {
     "States": lambda qpos, qvel, ctrl=None: ...,
     "Task": lambda z, context, method, warning, seconds, predicted_score=None: ...,
     "Rollout": lambda time, states, quantities, power, fallen: ...,
-    # A motion now runs to its end by default. The last test pins the 6 s of every other task.
-    "rollout": lambda bundle, tasks, *, seconds=..., seeds=None, device="auto", mjcf=None, delay=0.0: ...,
+    "rollout": lambda bundle, tasks, *, seconds=6.0, seeds=None, device="auto", mjcf=None, delay=0.0: ...,
 }
 
 # The manual names these two modules as the manifest's schema, from which a user builds a robot and its tasks.
@@ -206,7 +205,3 @@ def test_a_program_that_uses_every_kind_of_task(bundle, engine):
         assert isinstance(run, bfm_ros.Rollout)
         columns = (run.time, run.states.qpos, run.quantities["left_hand.z"], run.power, run.fallen)
         assert [len(column) for column in columns] == [10] * 5
-
-
-def test_a_rollout_lasts_six_seconds_by_default(bundle, engine):
-    assert rollout(bundle, [engine.stand], device="cpu")[0].time[-1] == 6.0
