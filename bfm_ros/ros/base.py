@@ -13,7 +13,7 @@ import pydantic
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import Quaternion, Vector3
-from rcl_interfaces.msg import SetParametersResult
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
@@ -238,7 +238,9 @@ class BfmNode(Node, Generic[P]):
                 check_sections(Path(file), self.get_fully_qualified_name(), schema.model_fields)
         if os.environ.get("BFM_DRY_RUN") and not getattr(settings, "dry_run", True):
             raise ConfigError("this launch is a dry run, so the parameter dry_run cannot be false")
-        self.declare_parameters("", [(name, value) for name, value in settings if name not in given])
+        for name, value in settings:
+            if name not in given:  # one that is unset has no type
+                self.declare_parameter(name, value, ParameterDescriptor(dynamic_typing=value is None))
         refusal = SetParametersResult(successful=False, reason="parameters are read at start; restart the node")
         self.add_on_set_parameters_callback(lambda _: refusal)
         return settings
