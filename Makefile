@@ -1,10 +1,12 @@
 # make sim ARGS='method:=ols'    launch arguments
 # make test EXTRAS=train         also install torch, and test training and importing
+# make test GRAPHS=1             one running graph at a time, on a slow or busy computer
 # make setup RUNTIME=gpu         ONNX Runtime's CUDA build; remove .venv before you switch
 PYTHON ?= python3
 RUNTIME ?= cpu
 EXTRAS ?=
 ARGS ?=
+GRAPHS ?= 2
 
 # A sourced ROS is used as it is. Without one, rclpy comes from PyPI.
 comma := ,
@@ -14,6 +16,8 @@ VENV := $(PYTHON) -m venv --upgrade-deps $(if $(ROS_DISTRO),--system-site-packag
 BIN := .venv/bin
 # The pytest plugins that a sourced ROS brings do not load under a current pytest.
 PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest
+# Each worker takes the next whole file as it finishes one, since a file's tests share their nodes and models.
+WORKERS := --quiet -p xdist --dist=loadfile --numprocesses
 STAMP := .venv/installed-$(subst $(comma),-,$(ALL_EXTRAS))
 
 .PHONY: setup sim standin test test-graphs test-rest lint format
@@ -46,10 +50,10 @@ test: setup
 	$(if $(ARGS),$(PYTEST) $(ARGS),$(MAKE) --jobs=2 --keep-going test-graphs test-rest)
 
 test-graphs: setup
-	$(PYTEST) --quiet test/ros
+	$(PYTEST) $(WORKERS)=$(GRAPHS) test/ros
 
 test-rest: setup
-	nice -n 19 env $(PYTEST) --quiet --ignore=test/ros
+	nice -n 19 env $(PYTEST) $(WORKERS)=2 --ignore=test/ros
 
 lint:
 	$(MAKE) setup EXTRAS=train,lint
