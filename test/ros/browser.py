@@ -41,10 +41,12 @@ document.getElementById("figure").dispatchEvent(new Event("pointerleave"));
 """
 
 IS_ON_TOP = """
-const { x, y, width, height } = arguments[0].getBoundingClientRect();
+const wanted = document.querySelector(arguments[0]);
+if (!wanted) return false;
+const { x, y, width, height } = wanted.getBoundingClientRect();
 const spots = [[0.1, 0.1], [0.9, 0.1], [0.5, 0.5], [0.1, 0.9], [0.9, 0.9]];
 const found = spots.map(([right, down]) => document.elementFromPoint(x + right * width, y + down * height));
-return found.every((element) => arguments[0].contains(element));
+return found.every((element) => wanted.contains(element));
 """
 
 
@@ -113,7 +115,7 @@ class Page:
 
     def is_on_top(self, selector):
         """Whether it is in the window, and nothing covers its corners or its middle."""
-        return self.browser.execute_script(IS_ON_TOP, self.find(selector))
+        return self.browser.execute_script(IS_ON_TOP, selector)
 
     @property
     def box(self):

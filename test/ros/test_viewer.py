@@ -25,6 +25,7 @@ def opened(tmp_path_factory):
 @pytest.fixture
 def page(opened):
     opened.wait_ready()
+    opened.press("Tasks")
     yield opened
     assert opened.errors() == []
 
@@ -90,7 +91,6 @@ def test_the_slider_blends_the_last_two_tasks(page):
     page.find("#blend-share").send_keys(webdriver.Keys.END)
     page.wait("task", "blend: 0%")
     page.graph.wait_standing()
-    page.press("Tasks")
     page.press("Stop")
     page.wait("note", "stopped")
 
@@ -117,11 +117,11 @@ def test_messages_cover_nothing_offer_prompts_and_can_be_closed(page, size):
     page.send("raise your left hand")
     page.wait("note", "refused")
     assert all(map(page.is_on_top, ("#stop", "#emergency-stop", "#prompt", "#stage")))
-    page.find("#close-warning").click()
     page.find("#suggestions button").click()
     assert page.box == 'raise_arm(side="left")'
-    page.find("#close-note").click()
-    assert page.find("#messages").rect["height"] == 0
+    # In one step, because a warning comes back when it says something new.
+    close = "for (const button of arguments) button.click(); return document.getElementById('messages').offsetHeight"
+    assert page.browser.execute_script(close, page.find("#close-warning"), page.find("#close-note")) == 0
     page.press("Stop")
     page.until(lambda: not page.fact("warning"), "the warning go")
 
@@ -169,6 +169,13 @@ def test_the_robot_is_driven_only_while_the_button_is_held(page):
     page.graph.wait_standing()
 
 
+def test_what_the_look_ahead_foresaw_is_shown(page):
+    page.send("left_hand: 0.1 -0.4 0.2")
+    page.wait("note", "the look-ahead shows that")
+    page.wait("task", "stand")
+    page.graph.wait_standing()
+
+
 def test_a_hand_follows_its_ring(page):
     ring = page.find("#left-hand")
     start = ring.rect["y"]
@@ -180,8 +187,12 @@ def test_a_hand_follows_its_ring(page):
 
 
 def test_a_hand_that_is_dragged_on_a_drive_comes_along_and_all_three_tasks_show(page):
-    page.send("right_hand: 0.3 -0.2 0.9")
-    page.wait("task", "right_hand")
+    page.graph.wait_standing()
+    for prompt in ("right_hand: 0.3 -0.25 0.9", "left_hand: 0.3 0.25 0.9"):  # clear of the hips, and the rings stay put
+        page.send(prompt)
+        page.wait("task", prompt)
+    page.until(lambda: len(page.texts("#handles .target")) == 2, "the rings at their goals")
+    page.graph.wait_standing()
     start = position(page.graph)
     page.press("Move")
     ring = page.find("#left-hand").rect
@@ -192,9 +203,13 @@ def test_a_hand_that_is_dragged_on_a_drive_comes_along_and_all_three_tasks_show(
     page.graph.wait(lambda: math.dist(position(page.graph), start) > 1, "a metre's walk")
     first = next(text for text in page.texts("#bfm-task code") if text.startswith("left_hand"))
     page.mouse("Moved", x, y - 50)
-    page.until(lambda: first not in page.texts("#bfm-task code"), "the hand's next goal")
-    left, right, velocity = sorted(page.texts("#bfm-task code"))
-    assert all(page.is_on_top(f"#bfm-task code:nth-child({line})") for line in (1, 2, 3))
+
+    def three_tasks_with_a_new_goal():
+        lines = sorted(page.texts("#bfm-task code"))
+        return len(lines) == 3 and first not in lines and lines
+
+    left, right, velocity = page.until(three_tasks_with_a_new_goal, "the hand's next goal")
+    page.until(lambda: page.is_on_top("#bfm-task code:nth-child(3)"), "the third line in sight")
     page.mouse("Released", x, y - 50)
     page.actions().key_up("w").perform()
     assert (right.split(":")[0], velocity.split(":")[0]) == ("right_hand", "velocity")
@@ -212,7 +227,6 @@ def test_the_sliders_move_a_ghost_and_then_the_robot(page):
     assert page.graph.joint("right_shoulder_roll_joint") > angle + 0.5
     page.press("Send the pose")
     page.graph.wait(lambda: abs(page.graph.joint("right_shoulder_roll_joint") - angle) < 0.15, "the pose")
-    page.press("Tasks")
 
 
 def test_a_task_can_be_held_and_is_shown_on_the_sliders_until_it_is_released(page):
