@@ -1,12 +1,12 @@
 # make sim ARGS='method:=ols'    launch arguments
 # make test EXTRAS=train         also install torch, and test training and importing
-# make test GRAPHS=1             one running graph at a time, on a slow or busy computer
+# make test GRAPHS=2             two running graphs at a time, where there are cores to spare
 # make setup RUNTIME=gpu         ONNX Runtime's CUDA build; remove .venv before you switch
 PYTHON ?= python3
 RUNTIME ?= cpu
 EXTRAS ?=
 ARGS ?=
-GRAPHS ?= 2
+GRAPHS ?= 1
 
 # A sourced ROS is used as it is. Without one, rclpy comes from PyPI.
 comma := ,

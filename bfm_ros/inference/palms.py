@@ -24,6 +24,7 @@ _CARRIAGE_TOLERANCES = np.array([0.01, 0.05, 0.015, 0.015])
 _STANDING_OUTLIERS = 0.005  # the part of the buffer's states that lie beyond each of those bounds
 _WALKING_OUTLIERS = 0.1
 _SAMPLE = 1000  # states that are enough to tell the bounds
+_DEPTH_TOLERANCE = 0.015  # m by which two shapes may be closer, at a cost of 1
 _LEG_GAP = 0.07  # m between an arm and a leg. In a deep squat, a policy spreads its knees by some of that
 _FOLLOWING = 5  # iterations for each step of a stream
 _LEAP = 0.08  # m by which a stream's pose may fall short of its next targets, before it is solved afresh
@@ -72,7 +73,7 @@ class PalmSolver:
     def __init__(self, kinematics: Kinematics, quantities: Quantities, postures: Postures, walks: Array) -> None:
         self._kinematics = kinematics
         clearance = Clearance(kinematics, GAP, _LEG_GAP, whole_body=True)
-        self._search = PoseSearch(kinematics, quantities.states, postures, clearance)
+        self._search = PoseSearch(kinematics, quantities.states, postures, clearance, _DEPTH_TOLERANCE)
         self._posture = postures.in_usual_stance.with_bounds(slice(-len(AXES), None), 0, 0)
         model = kinematics.model
         self._masses = Attached(model.nbody - 1, range(model.nbody - 1), model.body_ipos[1:])

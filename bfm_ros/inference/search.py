@@ -32,7 +32,7 @@ _CORNER = 0.03  # over which those two penalties are rounded at 0
 _SUPPORT_TOLERANCE = 0.03  # m by which a point that carries the robot may rise or sink at a cost of 1
 GAP = 0.03  # m between an arm and the rest
 _LEG_GAP = 0.045  # m between an arm and a leg
-_DEPTH_TOLERANCE = 0.015  # m by which two shapes may be closer, at a cost of 1
+_DEPTH_TOLERANCE = 0.03  # m by which two shapes may be closer, at a cost of 1. With less, nearby targets part ways
 _MET = 0.04  # a cost under which no other start is tried, and by which a later start must win
 _CONVERGED = 2e-5  # the least gain of an iteration, as a part of 1 + 100 cost
 _MAX_STEP = 0.7  # of any coordinate in one iteration
@@ -69,10 +69,16 @@ class PoseSearch:
     """Searches one model's `postures`. `clearance` replaces the usual gaps. Safe to share between threads."""
 
     def __init__(
-        self, kinematics: Kinematics, buffer: States, postures: Postures, clearance: Clearance | None = None
+        self,
+        kinematics: Kinematics,
+        buffer: States,
+        postures: Postures,
+        clearance: Clearance | None = None,
+        depth_tolerance: float = _DEPTH_TOLERANCE,
     ) -> None:
         self._kinematics = kinematics
         self._postures = postures
+        self._depth_tolerance = depth_tolerance  # m
         self._clearance = clearance or Clearance(kinematics, GAP, _LEG_GAP)
         self._upper = np.array(kinematics.upper_body, int)
         self._waist = np.flatnonzero(np.isin(self._upper, kinematics.waist))
@@ -178,7 +184,7 @@ class PoseSearch:
         errors = np.hstack(
             [
                 _stack(residuals, quantities),
-                self._clearance.depths(centres) / _DEPTH_TOLERANCE,
+                self._clearance.depths(centres) / self._depth_tolerance,
                 (heights[:, buried] + _SUPPORT_TOLERANCE / 2) / _SUPPORT_TOLERANCE,
                 (heights[:, posture.support] - posture.support_heights) / _SUPPORT_TOLERANCE,
             ]

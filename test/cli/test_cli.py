@@ -100,7 +100,7 @@ def test_a_saved_task_runs_exactly_as_its_prompt_does(bfm, tmp_path):
         (["infer", "walk", "--method", "best"], 2, "unknown method 'best'"),
         (["infer", "walk", "--device", "gpu"], 2, "unknown device 'gpu'"),
         (["infer", "--labels", __file__], 2, "as a .npy array"),
-        (["inspect", "--model", "[/red]"], 2, "[/red]/manifest.json"),
+        (["inspect", "--model", "[/red]"], 2, "there is no folder [/red],"),
         (["eval", "--tasks", __file__], 2, "cannot read"),
         (["rollout", "walk", "--seconds", "1e9"], 2, "600 s"),
     ],

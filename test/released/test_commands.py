@@ -111,6 +111,7 @@ PARAMETERS = {
 # These defaults were wrong for some hardware. The names and values are still taken.
 CORRECTED = {"max_temperature", "joy_arm", "joy_start", "joy_stop", "joy_estop"}
 CORRECTED |= {"method"}  # it overrode what a model declares; the G1's is still bls@wr
+CORRECTED |= {"push_speed"}  # the simulator's push was too weak to be seen
 
 
 @pytest.fixture(scope="module")

@@ -11,6 +11,7 @@ from bfm_ros import ConfigError, TaskEngine
 from bfm_ros.evaluation.mixtures import run_mixtures
 from bfm_ros.prompts.kinds import VelocityPrompt, parse_prompt
 from bfm_ros.prompts.kinds.hand import palm_pose
+from bfm_ros.prompts.kinds.numbers import write_numbers
 from bfm_ros.robot.limits import Limits
 from bfm_ros.robot.place import Place
 from bfm_ros.sim.contacts import Contacts
@@ -63,6 +64,7 @@ def assert_safe(session):
     [
         ["left_hand: 0.1 -0.4 0.2"],
         ["left_hand: 0 0 0.9"],
+        [ARMS_FOLDED.format(1)],
         ["left_hand: 0.25 -0.2 0.95", "right_hand: 0.25 0.2 0.95"],
         ["left_hand: 0.69 0.19 0.22 0.27 0.36 -0.42 -0.79", "velocity: -0.48 -0.36 0.74 for 4 s"],
     ],
@@ -81,8 +83,12 @@ def test_a_hard_prompt_is_done_safely_or_says_why_not(on_feet, prompts):
 def test_an_unsafe_prompt_is_refused_and_the_running_task_goes_on(on_feet):
     session = start(on_feet)
     crouch = session.send("crouch")
-    checked = session.send(f"check: {ARMS_FOLDED.format(1)}")
-    folded = session.send(ARMS_FOLDED.format(1))
+    pose = on_feet.bundle.robot.column("default")
+    pose[15:19] = -0.5, -0.2, -1.3, -0.3  # the left forearm inside the chest. Only a vector can ask for that
+    z = on_feet.reach(on_feet.bundle.kinematics.standing(pose)).z
+    vector = f"vector: {on_feet.bundle.model_id} {write_numbers(z)}"
+    checked = session.send(f"check: {vector}")
+    folded = session.send(vector)
     assert (checked.state, folded.state, crouch.state) == ("refused", "refused", "running")
     assert "the robot would press" in folded.reason
 

@@ -56,7 +56,7 @@ class Listener:
     def poll(self):
         for pendant, pressed, stamp in self.channel.receive():
             self.told[pendant] = pressed
-            self.stop.hear(pressed, pendant, stamp, PENDANTS)
+            self.stop.hear(pressed, pendant, stamp, PENDANTS, self.channel.world.now)
             self.set_alarm("estop", self.stop.fault)
 
 
