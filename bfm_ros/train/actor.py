@@ -14,7 +14,7 @@ from bfm_ros.train.clocks import Clocks
 from bfm_ros.train.columns import AXIAL, POLAR, Columns
 from bfm_ros.train.features import Features, Setpoints
 from bfm_ros.train.mlp import Mlp
-from bfm_ros.train.quantities import BOUNCE, GRAVITY, SPIN, STEPPING, VX, VY, WZ
+from bfm_ros.train.quantities import BOUNCE, GRAVITY, SPIN, STEPPING, VX, VY, VZ, WZ
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.robot import Robot
 from bfm_ros.train.tensors import approach, clamp, constant, ramp
@@ -62,6 +62,11 @@ def needs_steps(wanted: Tensor) -> Tensor:
     """(batch, 1), from 0 to 1: whether the quantities `wanted` (batch, quantities) step, or travel and so must."""
     speed = (wanted[:, VX].square() + wanted[:, VY].square() + (_TURN_RADIUS * wanted[:, WZ]).square()).sqrt()
     return torch.maximum(ramp(speed, *_TRAVELLING), ramp(wanted[:, STEPPING], 0.4, 0.7))[:, None]
+
+
+def bounce_speed(wanted: Tensor) -> Tensor:
+    """(batch,): the vertical speed that the quantities `wanted` ask of the base without a direction, in m/s."""
+    return (wanted[:, BOUNCE] - wanted[:, VZ].abs()).relu()
 
 
 class Actor(nn.Module):
@@ -136,7 +141,7 @@ class Actor(nn.Module):
             gait,
             2 * stepping * gait,
             2 * stepping,
-            8 * (1 - stepping) * wanted[:, BOUNCE, None] * bounce,
+            8 * (1 - stepping) * bounce_speed(wanted)[:, None] * bounce,
         ]
         if self.robot.upper_body:
             parts.append(self.swing_speeds(wanted) * self.clocks.waves(memory.phases)[:, self.upper_body])
@@ -153,8 +158,12 @@ class Actor(nn.Module):
         return clamp(wanted[:, self.features.quantities.joint_pos], self.lower, self.upper)
 
     def swing_speeds(self, wanted: Tensor) -> Tensor:
-        """(batch, upper body): how fast each joint is to move back and forth, in rad/s; 0 if it is to keep still."""
-        speeds = wanted[:, self.features.quantities.joint_speed]
+        """(batch, upper body): how fast each joint is to move back and forth, in rad/s; 0 if it is to keep still.
+
+        That is the speed that the task wants without a direction. A clip, which says which way, wants none.
+        """
+        quantities = self.features.quantities
+        speeds = wanted[:, quantities.joint_speed] - wanted[:, quantities.joint_vel][:, self.upper_body].abs()
         return speeds * ramp(speeds, *_SWINGING)
 
     def _next_posture(self, posture: Tensor, wanted: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from bfm_ros.train.actor import Actor, Memory, needs_steps
+from bfm_ros.train.actor import Actor, Memory, bounce_speed, needs_steps
 from bfm_ros.train.quantities import BOUNCE, LIFT, VX, VZ, WX, WY
 from bfm_ros.train.schedule import Schedule
 from bfm_ros.train.tensors import constant, ramp
@@ -102,7 +102,7 @@ class CostTerms(nn.Module):
         raised = ramp((wanted - reader.rest)[:, reader.foot_heights], *_RAISED)
         still_down = raised * (1 - ramp(step.clearance, 0, _RAISED[0]))
 
-        bounce = wanted[:, BOUNCE]
+        bounce = bounce_speed(wanted)
         in_time = -(2 * math.pi * step.memory.phases[:, 1]).sin() * _PEAK_BOUNCE * bounce
         out_of_time = (step.quantities[:, VZ] - in_time).abs() / bounce.clamp(min=_BOUNCING[1])
         return {

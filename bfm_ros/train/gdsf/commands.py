@@ -8,9 +8,10 @@ from bfm_ros.train.data.behaviours import as_goals, travel_of
 from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.gdsf.networks import pace
 from bfm_ros.train.quantities import COMMAND, GRAVITY_X, GRAVITY_Y, HEIGHT
-from bfm_ros.train.tensors import clamp, constant
+from bfm_ros.train.tensors import clamp, constant, draw
 
 _EXAMPLES = 384  # behaviours
+_TRAVELLING = 0.85  # of them; with fewer, the envelope about a standing robot is too narrow for it to set off
 _NEARNESS = (0.15, 0.15, 0.4, 0.02, 0.1)  # m/s, rad/s, m and pace by which two commands differ alike
 _PLAIN_FEET = 0.08  # standing heights by which the feet's mean places may differ from their places at rest
 _PLAIN_LEAN = 0.15  # rad
@@ -68,4 +69,6 @@ def _plain(actor: Actor, behaviours: Frames) -> Frames:
     )
     oddness += actor.features.needs_floor(mean) * 100
     rows = (oddness <= oddness.min().clamp(min=1)).nonzero()[:, 0]
-    return behaviours[rows[torch.randperm(len(rows))[:_EXAMPLES]]]
+    travels = travel_of(behaviours[rows]).any(1)
+    chances = torch.where(travels, _TRAVELLING / travels.sum(), (1 - _TRAVELLING) / (~travels).sum())
+    return behaviours[rows[draw(chances, _EXAMPLES)]]
