@@ -68,8 +68,8 @@ class Environment:
         self._stiffness = as_tensor(robot.spec.column("kp")).to(device)
         self._soles = _Soles(actor)
 
-        loads = recipe.randomisation.loads
-        loads = {robot.heaviest_link: (0, 0)} | {robot.link(name, "loads"): loads[name] for name in loads}
+        loads = {robot.heaviest_link: (0.0, 0.0)}
+        loads |= {robot.link(name, "loads"): bounds for name, bounds in recipe.randomisation.loads.items()}
         self._loaded = torch.tensor([*loads], device=device) + 1  # bodies, of which a rope lifts the first
         self._load_ranges = as_tensor([*loads.values()]).to(device)
 

@@ -3,6 +3,7 @@
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -74,8 +75,8 @@ def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Gene
         seen = fingerprint(key, recipe.actions, actor.columns.names)
         examples = Examples(**(yield from cache.get("examples", seen, _examples(actor, lessons))))
     names = ("motions", "behaviours", "falls", "buffer", "z_states")
-    frames = {name: Frames(saved.pop(name), len(robot.joints)) for name in names}
-    return Dataset(**frames, **saved, examples=examples, key=fingerprint(key, seed))
+    parts: dict[str, Any] = saved | {name: Frames(saved[name], len(robot.joints)) for name in names}
+    return Dataset(**parts, examples=examples, key=fingerprint(key, seed))
 
 
 def _teach(name: str, teacher: Teacher, lesson: Lesson, recipe: Recipe, actor: Actor) -> Stage:

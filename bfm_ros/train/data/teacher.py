@@ -121,7 +121,7 @@ class LessonRunner:
     def rollouts(self) -> Rollouts:
         """What `run` recorded."""
         columns = [torch.stack(column) for column in zip(*self._rows, strict=True)]
-        return Rollouts(*columns, torch.tensor(self._segments, dtype=torch.long).reshape(-1, 4))
+        return Rollouts._make([*columns, torch.tensor(self._segments, dtype=torch.long).reshape(-1, 4)])
 
     def _begin(self, begins: Tensor, restarted: Tensor, step: int) -> None:
         """Gives new goals to the robots that `begins` marks."""
