@@ -83,13 +83,11 @@ def find_hazards(
     floor &= allow_floor
     on_floor = np.array([bool(touch.on_floor) for touch in touches])
     airborne = np.array([touch.airborne for touch in touches])
-    settling = np.array([sample.settling for sample in samples])
+    off_its_feet = on_floor | (floor & [sample.settling for sample in samples])  # or on its way there, as asked
 
     note(FLOOR, on_floor & ~floor, 0.1, Part.ALL, lambda i: f"put {touches[i].on_floor} on the floor")
     note("flight", airborne & ~jump, 0.05, Part.ALL, lambda _: "leave the floor unasked")
-    pressing = np.array([bool(touch.on_itself) for touch in touches]) & ~(
-        on_floor | floor & settling
-    )  # it sits on its heels
+    pressing = np.array([bool(touch.on_itself) for touch in touches]) & ~off_its_feet
     note("self-contact", pressing, 0.13, Part.ALL, lambda i: f"press {touches[i].on_itself} together")
 
     joints = kinematics.upper_body
@@ -109,7 +107,7 @@ def find_hazards(
     means = _over_a_stride(np.hstack([run.base_lin_vel[:, :2], turn_rates]), period)
     speed = np.linalg.norm(means[:, :2], axis=1)
     turn = np.abs(means[:, 2])
-    drifting = ((speed > _DRIFT_SPEED) | (turn > _DRIFT_TURN)) & ~(travel | settling | on_floor)
+    drifting = ((speed > _DRIFT_SPEED) | (turn > _DRIFT_TURN)) & ~(travel | off_its_feet)
     drifting[: round(_RECOVERY_TIME / period)] = False
     note("travel", drifting, 0.4, Part.ALL, lambda _: "move off unasked")
     note(
