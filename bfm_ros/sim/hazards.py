@@ -23,7 +23,7 @@ _OVERSHOOT = 1.1  # of a limit on the base's speed or turn; tracking a velocity 
 _SWAY = 0.05  # m/s, rad/s or m by which balancing alone moves the base
 _JOINT_OVERSHOOT = 1.25  # of `max_joint_speed`, by which a servo outruns a target that moves at the limit
 _RUNNING_SPEED = 0.6  # m/s, from which a flight is part of a stride
-_RECOVERY_TIME = 1.7  # s within which it may step to keep its balance
+_RECOVERY_TIME = 1.7  # s within which it may step to keep its balance, or to stop
 _DRIFT_SPEED = 0.2  # m/s, from which a robot travels
 _DRIFT_TURN = 0.4  # rad/s, likewise
 
@@ -78,7 +78,8 @@ def find_hazards(
     run = States.concatenate([sample.state for sample in samples])
     touches = [sample.touch for sample in samples]
     travel, jump, floor = np.array([(s.permits.travel, s.permits.jump, s.permits.floor) for s in samples]).T
-    running = travel & (np.linalg.norm(run.base_lin_vel[:, :2], axis=1) > _RUNNING_SPEED * kinematics.parts.scale)
+    stopping = np.convolve(travel, np.ones(round(_RECOVERY_TIME / period)))[: len(travel)] > 0  # or still travelling
+    running = stopping & (np.linalg.norm(run.base_lin_vel[:, :2], axis=1) > _RUNNING_SPEED * kinematics.parts.scale)
     jump = (jump | running) & allow_floor
     floor &= allow_floor
     on_floor = np.array([bool(touch.on_floor) for touch in touches])
@@ -107,7 +108,7 @@ def find_hazards(
     means = _over_a_stride(np.hstack([run.base_lin_vel[:, :2], turn_rates]), period)
     speed = np.linalg.norm(means[:, :2], axis=1)
     turn = np.abs(means[:, 2])
-    drifting = ((speed > _DRIFT_SPEED) | (turn > _DRIFT_TURN)) & ~(travel | off_its_feet)
+    drifting = ((speed > _DRIFT_SPEED) | (turn > _DRIFT_TURN)) & ~(stopping | off_its_feet)
     drifting[: round(_RECOVERY_TIME / period)] = False
     note("travel", drifting, 0.4, Part.ALL, lambda _: "move off unasked")
     note(

@@ -103,6 +103,13 @@ def test_what_turns_unsafe_later_is_taken_back_in_time_and_the_rest_goes_on(on_f
     assert (folded.outcome, folded.reason[:10], walk.state) == ("failed", "taken back", "running")
 
 
+def test_the_steps_with_which_a_walk_will_stop_take_nothing_back(on_feet):
+    session = start(on_feet)
+    job = session.send("velocity: 0.6 0 0 for 3 s")
+    session.run(3.2)
+    assert job.outcome == "succeeded", job.reason
+
+
 def test_a_shove_takes_nothing_back(on_feet):
     session = start(on_feet)
     job = session.send("t_pose")
