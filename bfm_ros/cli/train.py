@@ -16,14 +16,17 @@ if TYPE_CHECKING:
 
 _SHOWN_FIGURES = 5
 _NO_RECIPE = (
-    "name a recipe, as in `bfm train g1_learned`. The scripted G1 model is rebuilt with `python -m recipes.g1`, "
-    "in a checkout"
+    "name a recipe, as in `bfm train go2`, or write one with `bfm train --init ROBOT.xml`. The scripted G1 model is "
+    "rebuilt with `python -m recipes.g1`, in a checkout"
 )
 
 
 def train(
     name: Annotated[
-        str | None, typer.Argument(metavar="RECIPE", help="A recipe's file, or a shipped one's name: g1_learned.")
+        str | None, typer.Argument(metavar="RECIPE", help="A recipe's file, or a shipped one's name: g1_learned or go2.")
+    ] = None,
+    init: Annotated[
+        Path | None, typer.Option(metavar="ROBOT.xml", help="Print a first recipe for the robot in this MJCF.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="The bundle to write at the end; by default `bundle` in the work folder.")
@@ -40,6 +43,11 @@ def train(
     tiny: Annotated[bool, typer.Option("--tiny", help="Run every stage for a moment, to check the install.")] = False,
 ) -> None:
     """Train a model from a recipe. Run the same command again to resume."""
+    if init:
+        if name or out or work:
+            raise ConfigError("--init only prints a recipe: save it, and then train from that file")
+        _print_first_recipe(init)
+        return
     if name is None:
         raise ConfigError(_NO_RECIPE)
     require_extra("train", "training")
@@ -63,6 +71,20 @@ def train(
     run = pipeline.Run(work, out, device.strip().lower(), seed, math.inf if minutes is None else minutes)
     _show(pipeline.train(recipe, run))
     console.print(f"wrote {out}")
+
+
+def _print_first_recipe(mjcf: Path) -> None:
+    require_extra("train", "training")
+    from bfm_ros.train.first_recipe import FirstRecipe
+    from bfm_ros.train.survey import Survey
+
+    survey = Survey(mjcf.expanduser())
+    recipe = FirstRecipe(survey)
+    typer.echo(recipe, nl=False)
+    parts = survey.kinematics.parts
+    errors.print(f"found {len(survey.robot.joints)} joints, {survey.mass:.1f} kg and the feet {', '.join(parts.feet)}")
+    for what in recipe.missing:
+        errors.print(f"not found: {what}")
 
 
 def _show(reports: Iterable["Report"]) -> None:

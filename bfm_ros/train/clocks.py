@@ -26,13 +26,10 @@ class Clocks(nn.Module):
         lift_off = {robot.link(name, "gait.feet"): phase for name, phase in gait.feet.items()}
         if lift_off.keys() != set(robot.feet):
             raise ConfigError(f"the recipe's gait.feet must name exactly the feet: {', '.join(robot.foot_names)}")
-        names = robot.kinematics.link_names
-        for foot, phase in lift_off.items():
-            image = robot.link(robot.image(names[foot]), "mirror")
-            if not math.isclose(abs(lift_off.get(image, phase) - phase), 0.5):
-                raise ConfigError(
-                    f"in the recipe's gait.feet, {names[foot]} must be half a period from its mirror image"
-                )
+        for name, foot in zip(robot.foot_names, robot.feet, strict=True):
+            image = robot.link(robot.image(name), "mirror")
+            if not math.isclose(abs(lift_off.get(image, lift_off[foot]) - lift_off[foot]), 0.5):
+                raise ConfigError(f"in the recipe's gait.feet, {name} must be half a period from its mirror image")
         self._lift_off = constant([lift_off[foot] for foot in robot.feet])
 
         joints = robot.joints

@@ -1,6 +1,7 @@
 """The names of a vector's elements, and how a left-right mirror maps them onto each other."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,18 @@ from bfm_ros.train.tensors import constant
 
 POLAR = (1.0, -1.0, 1.0)  # how x, y and z of a position or a direction change in the mirror
 AXIAL = (-1.0, 1.0, -1.0)  # and those of a rotation
+WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")  # of a name such as FL_hip, leg_l_2 or LeftKnee
+
+
+def image_of(name: str, sides: Mapping[str, str]) -> str:
+    """The name of the same thing on the other side, or `name` itself. `sides` has each left word's right one."""
+    swaps = {**sides, **{right: left for left, right in sides.items()}}
+    return WORD.sub(lambda word: swaps.get(word[0], word[0]), name)
+
+
+def is_on_right(name: str, sides: Mapping[str, str]) -> bool:
+    """Whether it has one of the right side's words."""
+    return not {*sides.values()}.isdisjoint(WORD.findall(name))
 
 
 class Columns(nn.Module):

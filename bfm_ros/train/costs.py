@@ -9,8 +9,8 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from bfm_ros.train.actor import Actor, Memory, bounce_speed, needs_steps
-from bfm_ros.train.quantities import BOUNCE, LIFT, VX, VZ, WX, WY
-from bfm_ros.train.schedule import Schedule
+from bfm_ros.train.quantities import BOUNCE, GRAVITY, HEIGHT, LIFT, VX, VZ, WX, WY
+from bfm_ros.train.schedule import Role, Schedule
 from bfm_ros.train.tensors import constant, ramp
 
 TOUCHING = 0.004  # m of clearance under which a foot is on the floor
@@ -79,9 +79,12 @@ class CostTerms(nn.Module):
         falling = -step.quantities[:, VZ] - _GENTLE_DESCENT - allowed[:, BOUNCE].clamp(max=1)
         tilting = step.quantities[:, WX : WY + 1].norm(dim=1) - _GENTLE_TILTING
         whipping = step.quantities[:, joints].abs() - _GENTLE_JOINT - allowed[:, joints]
+        tilt = (wanted - step.quantities)[:, GRAVITY].norm(dim=1)
+        sunk = (wanted - step.quantities)[:, HEIGHT] / self._actor.robot.height
         may_step = needs_steps(wanted)[:, 0]
         return {
             "plunge": schedule.holds * (falling.relu().square() + 0.1 * tilting.relu().square()).clamp(max=1.5),
+            "fallen": (schedule.role == Role.RISE) * ~schedule.arrived * (tilt / 2 + sunk.relu()),
             "flail": schedule.holds * (1 - 0.7 * may_step) * whipping.relu().square().sum(1).clamp(max=150),
         }
 

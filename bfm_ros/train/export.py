@@ -1,5 +1,6 @@
 """A trained actor to a bundle."""
 
+import json
 import shutil
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ from bfm_ros.arrays import unit
 from bfm_ros.model import manifest
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.writer import seal, staged
-from bfm_ros.prompts.library import read_tasks
 from bfm_ros.robot.kinematics import SENSED_FIELDS
 from bfm_ros.robot.state import States
 from bfm_ros.train.actor import Actor
@@ -66,6 +66,8 @@ def export_model(
             graphs |= pursuer.graphs(sensed | {"memory": memory}, context, outcomes)
         probes = write_graphs(graphs, folder)
         shutil.copyfile(robot.mjcf, folder / robot.spec.mjcf)
+        if recipe.suite:
+            (folder / manifest.SUITE).write_text(json.dumps({"tasks": recipe.suite}, indent=1) + "\n", "utf-8")
         np.savez_compressed(
             folder / manifest.BUFFER,
             qpos=buffer.qpos.half().numpy(),
@@ -89,7 +91,7 @@ def export_model(
             intent={name: Intent._fields.index(name) for name in manifest.IntentIndices.model_fields},
             robot=robot.spec,
             graphs={role: f"{role}.onnx" for role in graphs},
-            tasks=read_tasks(recipe.tasks) if recipe.tasks else {},
+            tasks=recipe.named_tasks(),
             gdsf=pursuer.gdsf.settings(pursuer.commands.standing) if pursuer else None,
             stand=(features.size**0.5 * stand).tolist(),
         )

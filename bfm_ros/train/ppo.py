@@ -35,6 +35,7 @@ class Batch(NamedTuple):
     privileged: Tensor
     guide: Tensor
     guided: Tensor
+    noise: Tensor
     mean: Tensor
     action: Tensor
     advantage: Tensor
@@ -115,7 +116,7 @@ class Learner:
         for _ in range(settings.horizon):
             observation = environment.observation
             mean = self._actor.network(observation.actor)
-            action = mean + self._log_std.exp() * torch.randn_like(mean)
+            action = mean + self._log_std.exp() * observation.noise * torch.randn_like(mean)
             rows.append((*observation, mean, action, *environment.step(action)))
         *seen, means, actions, rewards, failed, cut = map(torch.stack, zip(*rows, strict=True))
         values = self._value(torch.cat([Observation(*seen).critic, environment.observation.critic[None]]))
@@ -135,7 +136,7 @@ class Learner:
         some = math.ceil(_MIRRORED * count)
         inputs = torch.cat([batch.observation, actor.columns.mirror(batch.observation[:some])])
         mean, mirrored = actor.network(inputs).split([count, some])
-        gained = _log_chance(mean, self._log_std, batch.action) - _log_chance(batch.mean, old_log_std, batch.action)
+        gained = _log_chance(mean, self._log_std, batch) - _log_chance(batch.mean, old_log_std, batch)
         ratio = gained.clamp(max=3).exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         guide = huber_loss(mean[:, actor.upper_body], batch.guide, reduction="none", delta=HUBER_WIDTH) * batch.guided
@@ -152,7 +153,7 @@ class Learner:
             losses["imitation"] = imitation_loss(actor, self._examples, math.ceil(_IMITATED * count))
             weights["imitation"] = self._teacher.weight * (1 - self.steps / self._teacher.until)
 
-        divergences = (0.5 * ((mean.detach() - batch.mean) / old_log_std.exp()).square()).sum(1)
+        divergences = (0.5 * ((mean.detach() - batch.mean) / (old_log_std.exp() * batch.noise)).square()).sum(1)
         kl = divergences.clamp(max=_MAX_KL * settings.kl).mean().item()
         self._adapt_rates(kl, warmth)
         self._actor_optimiser.zero_grad()
@@ -182,5 +183,6 @@ class Learner:
         self._critic_optimiser.param_groups[0]["lr"] = _CRITIC_RATE * max(warmth, 0.3)
 
 
-def _log_chance(mean: Tensor, log_std: Tensor, action: Tensor) -> Tensor:
-    return (-0.5 * ((action - mean) / log_std.exp()).square() - log_std).sum(1)
+def _log_chance(mean: Tensor, log_std: Tensor, batch: Batch) -> Tensor:
+    """Of the batch's actions, less what no parameter changes."""
+    return (-0.5 * ((batch.action - mean) / (log_std.exp() * batch.noise)).square() - log_std).sum(1)

@@ -12,7 +12,8 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, Po
 
 from bfm_ros.errors import ConfigError, suggest
 from bfm_ros.files import read_yaml, share_dir
-from bfm_ros.model.manifest import InferenceDefaults
+from bfm_ros.model.manifest import InferenceDefaults, NamedTask
+from bfm_ros.prompts.library import UserTask, read_tasks
 from bfm_ros.robot.spec import Record, RobotSpec
 
 T = TypeVar("T")
@@ -106,11 +107,31 @@ class Move(Record):
     chance: Share = 1
 
 
+class Stance(Record):
+    """Where the base and the feet are, in m and rad from the default pose. Inverse kinematics gives the legs' angles.
+
+    A range that includes 0 gives 0 in a third of the draws, as a pattern's velocities do.
+    """
+
+    height: Range = (0, 0)  # of the base
+    roll: Range = (0, 0)
+    pitch: Range = (0, 0)
+    bounce: Range = (0, 0)  # up and down from that height
+    width: Range = (0, 0)  # each foot further out
+    length: Range = (0, 0)  # the front feet ahead and the rear ones behind, or a biped's left foot and its right
+    steps: bool = False  # whether the feet step, as the gait and the pattern's velocity have it
+    raised: tuple[str, ...] = ()  # feet, one of which is held
+    lift: Range = (0, 0)  # so much higher,
+    forward: Range = (0, 0)
+    outward: Range = (0, 0)
+
+
 class Pattern(Record):
     """A family of behaviours that is posed, not simulated. It needs no data."""
 
     count: PositiveInt
     moves: tuple[Move, ...] = ()
+    legs: Stance | None = None  # in place of the moves' angles for the legs and the base
     vx: Range = (0, 0)  # m/s
     vy: Range = (0, 0)  # m/s
     wz: Range = (0, 0)  # rad/s
@@ -120,6 +141,7 @@ class Vectors(Record):
     """How many of each kind of thing is drawn from the motions and behaviours."""
 
     falls: PositiveInt = 512  # states on the floor, to get up from
+    tossed: Share = 0.3  # of those, that are dropped in any attitude; a robot with four legs would otherwise only sink
     recombined: NonNegativeInt = 4000  # behaviours with one's legs and another's upper body
     buffer: PositiveInt = 50_000  # states
     held: PositiveInt = 12_000  # the mean features of a behaviour
@@ -146,6 +168,7 @@ class Costs(Record):
     bounce: NonNegativeFloat = 0.3
     drift: NonNegativeFloat = 0.7
     heading: NonNegativeFloat = 0.3
+    fallen: NonNegativeFloat = 0.6
 
 
 class Randomisation(Record):
@@ -155,6 +178,7 @@ class Randomisation(Record):
     stiffness: Range = (0.88, 1.12)  # factors
     damping: Range = (0.8, 1.2)
     armature: Range = (0.7, 1.4)
+    joint_damping: Range = (0, 0)  # N m s/rad, added to every joint of a robot
     centre_of_mass: NonNegativeFloat = 0.025  # m, of the heaviest link
     loads: dict[str, Range] = {}  # kg by link, on some robots
     max_delay: NonNegativeFloat = 0.015  # s, and less than a control period
@@ -169,6 +193,7 @@ class Episodes(Record):
     track: Annotated[float, Field(ge=0, le=0.5)] = 0.25  # follow a motion, if there are any
     rise: Annotated[float, Field(ge=0, le=0.4)] = 0.08  # get up from a fall
     assist: Share = 0.7  # the most of its weight that a rope takes from a robot that gets up
+    rise_noise: Annotated[float, Field(ge=1)] = 2.0  # times the actions' usual noise, until that robot is up
 
 
 class Ppo(Record):
@@ -219,14 +244,15 @@ class Recipe(Record):
     license: str
     robot: str | RobotSpec  # a model whose robot it is, or the robot as a manifest has it
     control_rate: PositiveFloat = 50  # Hz
-    mirror: dict[str, str]  # the parts of names that tell the left side from the right
+    mirror: dict[str, str]  # each word of a name that means the left side, with the right's
     actions: dict[str, Action] = {"*": Action()}
     points: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = {}  # each the mean of some links
     features: dict[str, Feature]
     inference: InferenceDefaults = InferenceDefaults(ridge=1)  # many of the features are nearly collinear
     upright: dict[str, Range]  # the quantities' bounds without `allow_floor`
     gait: Gait
-    tasks: Path | None = None  # the bundle's named tasks
+    tasks: Path | dict[str, UserTask] = {}  # the bundle's named tasks, or a file of them
+    suite: dict[str, str] = {}  # the rewards that `bfm eval` scores for the bundle. Training never sees them
     clips: Clips | None = None
     teacher: Teacher | None = None
     patterns: dict[str, Pattern] = {}
@@ -238,6 +264,10 @@ class Recipe(Record):
     validation: Validation
     utilities: Utilities | None = Utilities()  # without it, the model takes none
     checkpoint: Path | None = None  # that a new run starts from
+
+    def named_tasks(self) -> dict[str, NamedTask]:
+        """Raises `ConfigError` if their file cannot be read."""
+        return read_tasks(self.tasks) if isinstance(self.tasks, Path) else dict(self.tasks)
 
 
 def read_recipe(name: str | Path) -> Recipe:
@@ -262,7 +292,7 @@ def read_recipe(name: str | Path) -> Recipe:
     return changed(
         recipe,
         robot=model(robot) if isinstance(robot, str) else changed(robot, mjcf=str(resolved(robot.mjcf))),
-        tasks=recipe.tasks and resolved(recipe.tasks),
+        tasks=resolved(recipe.tasks) if isinstance(recipe.tasks, Path) else recipe.tasks,
         checkpoint=recipe.checkpoint and resolved(recipe.checkpoint),
         clips=recipe.clips and changed(recipe.clips, folder=resolved(recipe.clips.folder)),
         teacher=recipe.teacher and changed(recipe.teacher, model=model(recipe.teacher.model)),

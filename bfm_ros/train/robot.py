@@ -11,7 +11,8 @@ from bfm_ros.model.bundle import Bundle
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.spec import Point
 from bfm_ros.robot.state import States
-from bfm_ros.train.columns import AXIAL, Columns
+from bfm_ros.train.columns import AXIAL, Columns, image_of, is_on_right
+from bfm_ros.train.mjcf import Source
 from bfm_ros.train.recipe import Recipe, changed, match
 
 _ALIGNED = 0.95  # the cosine between a joint's axis and the mirror image of its partner's
@@ -28,7 +29,11 @@ class Robot:
             self.mjcf = self.model.mjcf
         else:
             spec = recipe.robot
-            self.mjcf = Path(spec.mjcf)
+            self._source = Source(Path(spec.mjcf))
+            if self._source.joint_names != spec.joint_names:
+                names = ", ".join(self._source.joint_names)
+                raise ConfigError(f"the recipe's joints must be those of {spec.mjcf}, in its order: {names}")
+            self.mjcf = self._source.write(spec.column("default"))
         if spec.heading_axis != (1, 0, 0) or spec.up_axis != (0, 0, 1):
             raise ConfigError("training needs a base whose x axis points forward and whose z axis points up")
 
@@ -55,19 +60,14 @@ class Robot:
 
         self._sides = recipe.mirror
         self.joints = self._joint_columns()
-        second = [any(part in name for part in recipe.mirror.values()) for name in spec.joint_names]
+        second = [is_on_right(name, recipe.mirror) for name in spec.joint_names]
         self.is_second_side = np.array(second)
         # 1 for a joint on the first side or in the middle, and for one on the other side its sign in the mirror.
         self.side_signs: Array = np.where(second, self.joints.signs.numpy(), 1)
 
     def image(self, name: str) -> str:
         """The name of the same thing on the other side, or `name` itself."""
-        for first, second in self._sides.items():
-            if first in name:
-                return name.replace(first, second)
-            if second in name:
-                return name.replace(second, first)
-        return name
+        return image_of(name, self._sides)
 
     def point(self, name: str, section: str) -> Point:
         """The point that the recipe's `section` names. Raises `ConfigError` if there is none."""

@@ -9,7 +9,6 @@ from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.manifest import Abilities
 from bfm_ros.model.networks import Encoder, TaskGraph
 from bfm_ros.prompts.language import Language
-from bfm_ros.prompts.library import read_tasks
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
 from bfm_ros.sim.engine import TaskEngine
@@ -36,11 +35,12 @@ def abilities_of(figures: dict[str, float]) -> Abilities:
 
 
 def check_rewards(recipe: Recipe, robot: Robot) -> None:
-    """Raises `ConfigError` if one of the recipe's named tasks or validation rewards does not compile."""
-    tasks = read_tasks(recipe.tasks) if recipe.tasks else {}
+    """Raises `ConfigError` if one of the recipe's named tasks, validation rewards or suite's tasks does not compile."""
+    tasks = recipe.named_tasks()
     language = Language(Quantities(robot.kinematics, robot.standing), tasks)
     texts = {f"task '{name}'": name for name in tasks}
     texts |= {f"validation reward '{name}'": text for name, text in recipe.validation.rewards.items()}
+    texts |= {f"suite task '{name}'": text for name, text in recipe.suite.items()}
     for label, text in texts.items():
         try:
             language.compile(text)

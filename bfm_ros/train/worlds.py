@@ -133,7 +133,7 @@ def _randomise(model: mujoco.MjModel, count: int, ranges: Randomisation, trunk: 
     def uniform(bounds: tuple[float, float], size: int) -> Array:
         return torch.empty(count, size).uniform_(*bounds).numpy()
 
-    names = ("geom_friction", "actuator_gainprm", "actuator_biasprm", "dof_armature", "body_ipos")
+    names = ("geom_friction", "actuator_gainprm", "actuator_biasprm", "dof_armature", "dof_damping", "body_ipos")
     fields = {name: np.repeat(getattr(model, name)[None], count, 0) for name in names}
     stiffness = uniform(ranges.stiffness, model.nu)
     fields["geom_friction"][..., 0] = uniform(ranges.friction, 1)
@@ -141,5 +141,6 @@ def _randomise(model: mujoco.MjModel, count: int, ranges: Randomisation, trunk: 
     fields["actuator_biasprm"][..., 1] *= stiffness
     fields["actuator_biasprm"][..., 2] *= uniform(ranges.damping, model.nu)
     fields["dof_armature"] *= uniform(ranges.armature, model.nv)
+    fields["dof_damping"][:, 6:] += uniform(ranges.joint_damping, 1)
     fields["body_ipos"][:, trunk] += uniform((-ranges.centre_of_mass, ranges.centre_of_mass), 3)
     return fields

@@ -2,7 +2,7 @@
 name: g1_learned
 license: Apache-2.0
 robot: g1
-mirror: {left_: right_}
+mirror: {left: right}
 tasks: tasks.yaml
 checkpoint: checkpoint.pt
 

@@ -80,9 +80,8 @@ def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Gene
 
 
 def _teach(name: str, teacher: Teacher, lesson: Lesson, recipe: Recipe, actor: Actor) -> Stage:
-    ranges = recipe.randomisation
-    falls = fall(actor.features.quantities, ranges, recipe.vectors.falls) if lesson.from_falls else None
-    runner = LessonRunner(teacher, lesson, actor, ranges, falls)
+    falls = fall(actor.features.quantities, recipe) if lesson.from_falls else None
+    runner = LessonRunner(teacher, lesson, actor, recipe.randomisation, falls)
     for done in runner.run():
         yield Progress(f"lesson {name}", done, runner.steps)
     return runner.rollouts()._asdict()
@@ -134,7 +133,7 @@ def _assemble(recipe: Recipe, actor: Actor, lessons: list[tuple[Lesson, Rollouts
         "steps_left": steps_left.repeat(2),
         "start_chance": start_chance,
         "behaviours": behaviours.data,
-        "falls": fall(reader, recipe.randomisation, counts.falls).with_mirrored(reader).data,
+        "falls": fall(reader, recipe).with_mirrored(reader).data,
         "buffer": buffer.data,
         "z": torch.cat(vectors),
         "z_states": Frames.join(z_states).data,

@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bfm_ros.arrays import Array
 from bfm_ros.errors import ConfigError
 from bfm_ros.robot.state import States
 from bfm_ros.train.actor import Actor
 from bfm_ros.train.data.frames import CYCLE, Frames
+from bfm_ros.train.data.stances import Stances, draw_amounts
 from bfm_ros.train.recipe import Move, Pattern, match
 from bfm_ros.train.robot import Robot
 from bfm_ros.train.tensors import as_tensor, clamp
@@ -18,10 +20,12 @@ from bfm_ros.train.tensors import as_tensor, clamp
 _ATTITUDE = ["base.roll", "base.pitch"]
 _INSTANT = 0.005  # s over which velocities are taken
 _MAX_OVERLAP = 0.015  # m by which one link may be inside another
+_MIN_HEIGHT = 0.012  # m above the floor of all but the feet
+_SPARE = 4  # velocities that are drawn for each that is needed
 
 
 def pose_pattern(name: str, pattern: Pattern, actor: Actor) -> Frames:
-    """(behaviours, CYCLE): `pattern.count` draws, less those in which the robot passes through itself.
+    """(behaviours, CYCLE): `pattern.count` draws, less those in which the robot passes through itself or falls short.
 
     Raises `ConfigError` if a move names no joint, or if no draw is left.
     """
@@ -30,25 +34,40 @@ def pose_pattern(name: str, pattern: Pattern, actor: Actor) -> Frames:
     amounts = sum(
         (_draw(move, name, robot, count) for move in pattern.moves), torch.zeros(3, count, 1, len(robot.joints) + 2)
     )
+    travel = _draw_travel(pattern)
     phases = (torch.arange(CYCLE) / CYCLE)[:, None].repeat(1, 2)
-    now = _pose(amounts, phases, actor)
     gait = actor.clocks.gait
-    later = _pose(amounts, phases + _INSTANT / torch.tensor([gait.period[0], gait.bounce_period]), actor)
+    later_phases = phases + _INSTANT / torch.tensor([gait.period[0], gait.bounce_period])
+    now = _pose(amounts, phases, actor)
+    later = _pose(amounts, later_phases, actor)
+    sound = np.ones(len(now), bool)
+    if pattern.legs:
+        stances = Stances(pattern.legs, travel, actor)
+        sound = stances.pose(now, phases) & stances.pose(later, later_phases)
+        heights = robot.kinematics.spheres.heights(robot.kinematics.frames(now))
+        sound &= heights[:, ~np.isin(robot.kinematics.spheres.links, robot.feet)].min(1, initial=1) > _MIN_HEIGHT
 
     qvel = np.zeros((len(now), len(robot.joints) + 6))
     for row, velocity in enumerate(qvel):
         mujoco.mj_differentiatePos(robot.kinematics.model, velocity, _INSTANT, now.qpos[row], later.qpos[row])
-    ranges = (pattern.vx, pattern.vy, pattern.wz)
-    travel = np.stack([torch.empty(count).uniform_(*bounds).repeat_interleave(CYCLE) for bounds in ranges], 1)
-    qvel[:, :3] += travel * (1, 1, 0)
-    qvel[:, 3:6] += now.to_base(travel * (0, 0, 1))
+    qvel[:, :3] += travel.repeat(CYCLE, 0) * (1, 1, 0)
+    qvel[:, 3:6] += now.to_base(travel.repeat(CYCLE, 0) * (0, 0, 1))
 
-    clear = torch.from_numpy(~_collides(robot, now).reshape(count, CYCLE).any(1))
-    if not clear.any():
-        raise ConfigError(f"in every draw of the pattern '{name}', the robot passes through itself")
-    qpos = as_tensor(now.qpos).reshape(count, CYCLE, -1)[clear]
+    kept = torch.from_numpy((sound & ~_collides(robot, now)).reshape(count, CYCLE).all(1))
+    if not kept.any():
+        raise ConfigError(f"in every draw of the pattern '{name}', the robot passes through itself or cannot reach")
+    qpos = as_tensor(now.qpos).reshape(count, CYCLE, -1)[kept]
     phase = phases[:, :1].expand(len(qpos), -1, -1)
-    return Frames.measure(actor.features.quantities, qpos, as_tensor(qvel).reshape(count, CYCLE, -1)[clear], phase)
+    return Frames.measure(actor.features.quantities, qpos, as_tensor(qvel).reshape(count, CYCLE, -1)[kept], phase)
+
+
+def _draw_travel(pattern: Pattern) -> Array:
+    """(count, 3): velocities that are not near the ends of several ranges at once, and are 0 only if all ranges are."""
+    ranges = (pattern.vx, pattern.vy, pattern.wz)
+    travel = np.column_stack([draw_amounts(bounds, _SPARE * pattern.count) for bounds in ranges])
+    travel = travel[np.argsort(~travel.any(1), kind="stable")[: pattern.count]]
+    parts = travel / np.abs(ranges).max(1).clip(min=1e-9)
+    return np.asarray(travel / np.linalg.norm(parts, axis=1, keepdims=True).clip(min=1))
 
 
 def _draw(move: Move, pattern: str, robot: Robot, count: int) -> Tensor:
