@@ -5,13 +5,15 @@ from glob import glob
 from setuptools import find_packages, setup
 
 SHARE = "share/bfm_ros"
-DATA = ("launch", "config", "config/motions", "config/routines", "models/g1", "models/g1_learned", "recipes/g1_learned")
+MODELS = ("models/g1", "models/g1_learned", "models/go2", "recipes/g1_learned", "recipes/go2")
+DATA = ("launch", "config", "config/motions", "config/routines", *MODELS)
 NODES = (
     "task_node",
     "policy_node",
     "sim_node",
     "unitree_bridge",
     "g1_standin",
+    "go2_standin",
     "viewer_node",
     "marker_node",
     "recorder_node",

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy
 
-PACKAGES = [Path(__file__).with_name(name) for name in ("unitree_hg", "unitree_api")]
+PACKAGES = [Path(__file__).with_name(name) for name in ("unitree_hg", "unitree_go", "unitree_api")]
 PACKAGE_XML = """<package format="3">
   <name>{name}</name><version>0.0.0</version><description>Message layouts.</description>
   <maintainer email="maintainers@example.org">The bfm_ros maintainers</maintainer><license>Apache-2.0</license>

@@ -15,7 +15,7 @@ _POLL = 0.05  # s
 
 
 def launch(
-    name: Annotated[str, typer.Argument(help="sim, controller, g1, g1_standin, controller_dry_run or g1_dry_run.")],
+    name: Annotated[str, typer.Argument(help="A launch file, such as sim, controller, g1, g1_standin or go2_dry_run.")],
     arguments: Annotated[list[str] | None, typer.Argument(help="Launch arguments, as name:=value.")] = None,
     model: Annotated[Path | None, typer.Option(help="The same as model:=DIR.")] = None,
 ) -> None:

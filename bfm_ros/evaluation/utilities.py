@@ -11,6 +11,7 @@ from bfm_ros.inference.pursuit import Pursuit, Select
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.manifest import OUTCOMES
 from bfm_ros.model.networks import OutcomeNetworks
+from bfm_ros.prompts.language import Language
 from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import Rollout, pursue, record
@@ -18,14 +19,16 @@ from bfm_ros.sim.rollout import Rollout, pursue, record
 SECONDS = 14.0
 SETTLE = 3.0  # s, after which outcomes count
 TAIL = 5.0  # s of an outcome's future that must be known
-POWER_QUANTILES = (0.3, 0.5, 0.7)  # of the power of walking forward, which give three limits that bind
+LIMIT_QUANTILES = (0.3, 0.5, 0.7)  # of a cost such as power in walking forward, which give three limits that bind
+_HIGH = 0.85  # the quantile of a steered outcome that is asked for
 
 
 def step_features(bundle: Bundle, run: Rollout) -> Array:
     """The mean of each outcome's quantity over each replanning step."""
     ticks = bundle.gdsf.replan_ticks
-    names = {"height": "base.z"}
-    columns = [run.power if n == "power" else run.quantities[names.get(n, f"base.{n}")] for n in bundle.gdsf.outcomes]
+    language = Language(run.quantities, bundle.manifest.tasks)
+    texts = {"vx": "base.vx", "vy": "base.vy", "wz": "base.wz", "height": "base.z", **bundle.gdsf.expressions}
+    columns = [run.power if n == "power" else language.compile(texts[n])(run.quantities) for n in bundle.gdsf.outcomes]
     return np.stack(columns, 1)[: len(run.time) // ticks * ticks].reshape(-1, ticks, len(columns)).mean(1)
 
 
@@ -96,11 +99,18 @@ def score_utilities(engine: TaskEngine, seed: int, **options: Any) -> dict[str, 
         fastest = run("vx", select)[0].mean(0)
         result[f"max_vx_speed{suffix}"] = float(fastest[0])
         result[f"max_vx_turning{suffix}"] = abs(float(fastest[2]))
-    forward = samples[(samples[:, 0] > 0.2) & (np.abs(samples[:, 1:3]).max(1) < 0.1), -1]
-    for limit in np.quantile(forward, POWER_QUANTILES).round():
-        outcomes = run(f"vx * (power < {limit})")[0]
-        result[f"power_{limit:.0f}_speed"] = float(outcomes[:, 0].mean())
-        result[f"power_{limit:.0f}_part_over"] = float((outcomes[:, -1] >= limit).mean())
+    forward = samples[(samples[:, 0] > 0.2) & (np.abs(samples[:, 1:3]).max(1) < 0.1)]
+    for column, name in enumerate(bundle.gdsf.outcomes):
+        if name in bundle.gdsf.costs:
+            for limit in np.quantile(forward[:, column], LIMIT_QUANTILES):
+                limit = round(float(limit)) if name == "power" else float(f"{limit:.2g}")
+                outcomes = run(f"vx * ({name} < {limit})")[0]
+                result[f"{name}_{limit:g}_speed"] = float(outcomes[:, 0].mean())
+                result[f"{name}_{limit:g}_part_over"] = float((outcomes[:, column] >= limit).mean())
+        elif name in bundle.gdsf.expressions:
+            wanted = round(float(np.quantile(samples[:, column], _HIGH)), 2)
+            reached = run(f"-(({name} - {wanted}) / {samples[:, column].std():.3f}) ** 2")[0][:, column]
+            result[f"{name}_{wanted:g}_error"] = float(np.abs(reached - wanted).mean())
 
     loop = ClosedLoop(bundle, [seed], **options)
     pursuit = Pursuit(networks, engine.utility(targets[0]))

@@ -4,7 +4,7 @@ import importlib.util
 from pathlib import Path
 
 from bfm_ros.errors import ConfigError
-from bfm_ros.g1.messages import JOINTS
+from bfm_ros.g1.motors import JOINTS
 from bfm_ros.robot.spec import RobotSpec
 
 

@@ -4,6 +4,11 @@ from collections.abc import Sequence
 
 from bfm_ros.robot.spec import Motor
 
+_LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
+_ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
+_LIMBS = (("left", _LEG), ("right", _LEG), ("waist", ("yaw", "roll", "pitch")), ("left", _ARM), ("right", _ARM))
+JOINTS = [f"{limb}_{part}_joint" for limb, parts in _LIMBS for part in parts]  # in motor order
+
 _HIP = Motor(effort_limit=88.0, max_speed=32.0, armature=0.01017752)
 _KNEE = Motor(effort_limit=139.0, max_speed=20.0, armature=0.025101925)
 _LINKAGE = Motor(effort_limit=35.0, max_speed=30.0, armature=0.00721945)  # two motors share each ankle, and the waist

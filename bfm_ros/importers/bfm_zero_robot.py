@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from bfm_ros.g1.messages import JOINTS
+from bfm_ros.g1.motors import JOINTS
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.robot.spec import Guards, Joint, RobotSpec
 

@@ -52,6 +52,7 @@ class Gdsf(Record):
     replan_ticks: PositiveInt
     envelope: PositiveFloat  # k, in standard deviations
     utilities: dict[str, NamedTask]
+    expressions: dict[str, str] = {}  # in the task language, of each outcome but the velocities, `height` and `power`
 
 
 class Abilities(Record):

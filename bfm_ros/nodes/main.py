@@ -7,21 +7,23 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from importlib import import_module
+from pkgutil import resolve_name
 from types import FrameType
 from typing import Any
 
-NODES = {
-    "task_node": "TaskNode",
-    "policy_node": "PolicyNode",
-    "sim_node": "SimNode",
-    "unitree_bridge": "UnitreeBridge",
-    "g1_standin": "G1Standin",
-    "viewer_node": "ViewerNode",
-    "marker_node": "MarkerNode",
-    "recorder_node": "RecorderNode",
+NODES = {  # each one's module, and what makes it
+    "task_node": "task_node:TaskNode",
+    "policy_node": "policy_node:PolicyNode",
+    "sim_node": "sim_node:SimNode",
+    "unitree_bridge": "unitree_bridge:UnitreeBridge",
+    "g1_standin": "standin:g1",
+    "go2_standin": "standin:go2",
+    "viewer_node": "viewer_node:ViewerNode",
+    "marker_node": "marker_node:MarkerNode",
+    "recorder_node": "recorder_node:RecorderNode",
 }
-CONTROL_LOOP = ("policy_node", "sim_node", "unitree_bridge", "g1_standin")
+STANDINS = ("g1_standin", "go2_standin")
+CONTROL_LOOP = ("policy_node", "sim_node", "unitree_bridge", *STANDINS)
 # From before their imports, these yield to the control loop. viewer_node does not, because it carries a stop.
 NICENESS = {"task_node": 3, "recorder_node": 10, "marker_node": 10}
 _IMPORT_NICENESS = 10  # on top of that, while policy_node and the driver are loading too
@@ -46,7 +48,7 @@ def run(name: str) -> int:
     from bfm_ros.ros.transport import avoid_shared_memory
 
     try:
-        if name == "g1_standin" or os.environ.get("BFM_STANDIN"):
+        if name in STANDINS or os.environ.get("BFM_STANDIN"):
             isolate(os.environ)
         elif name == "sim_node":
             default_to_this_host(os.environ)
@@ -86,11 +88,10 @@ def run(name: str) -> int:
 
 
 def _import_node(name: str) -> Any:
-    """The node's class. A niceness cannot be taken back, but on Linux it ends with the thread that took it."""
+    """What makes the node. A niceness cannot be taken back, but on Linux it ends with the thread that took it."""
     niceness = _IMPORT_NICENESS if name in NICENESS else 0
     with ThreadPoolExecutor(1, initializer=os.nice, initargs=(niceness,)) as importer:
-        module = importer.submit(import_module, f"bfm_ros.nodes.{name}").result()
-    return getattr(module, NODES[name])
+        return importer.submit(resolve_name, f"bfm_ros.nodes.{NODES[name]}").result()
 
 
 def _on_stop_signals(handler: Callable[[int, FrameType | None], None] | signal.Handlers) -> None:
@@ -121,6 +122,11 @@ def unitree_bridge() -> int:
 def g1_standin() -> int:
     """The executable of that name."""
     return run("g1_standin")
+
+
+def go2_standin() -> int:
+    """The executable of that name."""
+    return run("go2_standin")
 
 
 def viewer_node() -> int:

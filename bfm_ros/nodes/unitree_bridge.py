@@ -1,4 +1,4 @@
-"""unitree_bridge: the driver of a real G1."""
+"""unitree_bridge: the driver of a real G1 or Go2."""
 
 import time
 from typing import Any
@@ -7,14 +7,18 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from std_srvs.srv import Trigger
 
 from bfm_ros.control.faults import Fault, Severity, Source
-from bfm_ros.drivers.g1_link import G1Link
-from bfm_ros.drivers.g1_switcher import MotionSwitcher
+from bfm_ros.drivers.unitree.codec import COMMAND_TOPIC, REQUEST_TOPIC, RESPONSE_TOPIC, STATE_TOPIC
+from bfm_ros.drivers.unitree.g1 import G1
+from bfm_ros.drivers.unitree.go2 import Go2
+from bfm_ros.drivers.unitree.link import Link
+from bfm_ros.drivers.unitree.switcher import MotionSwitcher
 from bfm_ros.errors import ConfigError, ControlError
-from bfm_ros.g1.messages import COMMAND_TOPIC, JOINTS, REQUEST_TOPIC, RESPONSE_TOPIC, STATE_TOPIC
 from bfm_ros.nodes.driver import DriverNode
 from bfm_ros.ros.base import LATEST, SHARED_SENSOR, Inbox, RateMeter
 from bfm_ros.ros.parameters import BridgeParameters
-from bfm_ros.ros.unitree_messages import LowCmd, LowState, Request, Response
+from bfm_ros.ros.unitree_messages import message_types
+
+_MACHINES = {machine.name: machine for machine in (G1(), Go2())}
 
 # Waking rclpy's executor costs several times as much as checking a state, so each cycle takes all that have come.
 _CYCLE = 0.004  # s
@@ -24,17 +28,19 @@ _BACKLOG = QoSProfile(depth=500, reliability=ReliabilityPolicy.BEST_EFFORT)  # a
 
 
 class UnitreeBridge(DriverNode[BridgeParameters]):
-    """Connects a `G1Link` and a `MotionSwitcher` to Unitree's topics."""
+    """Connects a `Link` and a `MotionSwitcher` to Unitree's topics."""
 
     def __init__(self) -> None:
         super().__init__("unitree_bridge", BridgeParameters)
         settings = self.settings
         if self.clock is not self.steady:
             raise ConfigError("use_sim_time must be false: a real robot's watchdogs cannot wait for a clock topic")
-        self.connect(JOINTS)
-        self._link = G1Link(self.watchdog, settings.state_timeout, settings.max_temperature, settings.require_remote)
+        machine = _MACHINES[settings.robot]
+        self._types = types = message_types(machine.low_cmd.package)
+        self.connect(machine.joints)
+        self._link = Link(machine, self.watchdog, settings.state_timeout, settings.max_temperature, settings.require_remote)
         self.thermostat = self._link.thermostat
-        self._switcher = MotionSwitcher(self._ask_switcher, settings.require_motion_switcher)
+        self._switcher = MotionSwitcher(machine, self._ask_switcher, settings.require_motion_switcher)
         self._forwarded = 0.0  # s
         self._sent_since_survey = 0
         self._state_rate = RateMeter()
@@ -42,13 +48,13 @@ class UnitreeBridge(DriverNode[BridgeParameters]):
         self._realtime = self.raise_priority(settings.realtime_priority)
         self._follow_switcher()
 
-        self._states = Inbox(self, LowState, STATE_TOPIC, _BACKLOG, raw=True)
-        self._lowcmd = None if settings.dry_run else self.create_publisher(LowCmd, COMMAND_TOPIC, LATEST)
-        self._all_commands = None if settings.dry_run else Inbox(self, LowCmd, COMMAND_TOPIC, _BACKLOG, raw=True)
-        self._requests = self.create_publisher(Request, REQUEST_TOPIC, 10)
-        self.create_subscription(Response, RESPONSE_TOPIC, self._on_response, SHARED_SENSOR)
+        self._states = Inbox(self, types.low_state, STATE_TOPIC, _BACKLOG, raw=True)
+        self._lowcmd = None if settings.dry_run else self.create_publisher(types.low_cmd, COMMAND_TOPIC, LATEST)
+        self._all_commands = None if settings.dry_run else Inbox(self, types.low_cmd, COMMAND_TOPIC, _BACKLOG, raw=True)
+        self._requests = self.create_publisher(types.request, REQUEST_TOPIC, 10)
+        self.create_subscription(types.response, RESPONSE_TOPIC, self._on_response, SHARED_SENSOR)
         self._triggers = {name: self.create_client(Trigger, f"bfm/{name}") for name in ("arm", "start", "stop")}
-        self.create_trigger("g1/release", self._release)
+        self.create_trigger(f"{machine.name}/release", self._release)
         self.create_timer(_CYCLE, self._cycle, clock=self.steady)
         self.create_timer(_SURVEY_PERIOD, self._survey, clock=self.steady)
 
@@ -124,12 +130,12 @@ class UnitreeBridge(DriverNode[BridgeParameters]):
             self._sent_since_survey = 0
 
     def _ask_switcher(self, request_id: int, call: int) -> None:
-        request = Request(parameter="{}")
+        request = self._types.request(parameter="{}")
         request.header.identity.id = request_id
         request.header.identity.api_id = call
         self._requests.publish(request)
 
-    def _on_response(self, response: Response) -> None:
+    def _on_response(self, response: Any) -> None:
         try:
             self._switcher.on_response(response.header.identity.id, response.header.status.code, response.data)
         except ValueError:

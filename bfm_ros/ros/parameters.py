@@ -115,6 +115,7 @@ class SimParameters(SceneParameters, DriverParameters):
 class BridgeParameters(DriverParameters):
     """Of unitree_bridge."""
 
+    robot: Annotated[Literal["g1", "go2"], BeforeValidator(lambda value: str(value).strip().lower())] = "g1"
     dry_run: bool = False
     state_timeout: PositiveFloat = 0.07  # s
     max_temperature: PositiveFloat = 120.0  # C; it can only lower Unitree's limits

@@ -7,6 +7,7 @@ about right from the first step, and learning is spent on balance.
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -14,7 +15,7 @@ from bfm_ros.train.clocks import Clocks
 from bfm_ros.train.columns import AXIAL, POLAR, Columns
 from bfm_ros.train.features import Features, Setpoints
 from bfm_ros.train.mlp import Mlp
-from bfm_ros.train.quantities import BOUNCE, GRAVITY, SPIN, STEPPING, VX, VY, VZ, WZ
+from bfm_ros.train.quantities import BOUNCE, COMMAND, GRAVITY, SPIN, STEPPING, VX, VY, VZ, WZ
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.robot import Robot
 from bfm_ros.train.tensors import approach, clamp, constant, ramp
@@ -23,6 +24,8 @@ HISTORY = 4  # frames
 MAX_ACTION = 12.0
 
 _MAX_INPUT = 10.0
+_GRAVITY_GAIN = 2.0  # in the network's input
+_TIPPED = (-0.75, -0.3)  # gravity's z, over which the robot comes to lie on its side
 _SENSOR_NOISE = (0.025, 0.17, 0.011, 0.68)  # the most, for each of `Sensors`
 _MAX_HEADING_ERROR = 0.4  # rad
 _HEADING_MEMORY = 10.0  # s over which an error of heading is forgotten while the robot steps,
@@ -87,6 +90,11 @@ class Actor(nn.Module):
         self.upper = constant(robot.spec.column("upper"))
         self.scale = constant([action.scale for action in robot.actions])
         self.upper_body = constant(robot.upper_body, torch.long)
+        of_upper_body = np.array(self.features.quantities.columns.names)[self.features.quantities.of_upper_body.numpy()]
+        outcomes = recipe.utilities.outcomes if recipe.utilities else {}
+        self.steered = {name: text.strip() for name, text in outcomes.items() if text.strip() in of_upper_body}
+        self.commanded = [*COMMAND, *map(self.features.quantities.columns.names.index, self.steered.values())]  # by GDSF
+        self._tipped_scale = constant([action.tipped_scale or action.scale for action in robot.actions])
         self._slew = constant([action.slew for action in robot.actions])
         self._max_step = constant(robot.spec.column("max_step"))
 
@@ -108,7 +116,7 @@ class Actor(nn.Module):
         stepping = needs_steps(wanted)
         frame = torch.cat(
             [
-                2 * sensors.gravity,
+                _GRAVITY_GAIN * sensors.gravity,
                 0.5 * sensors.gyro,
                 1.5 * (sensors.joint_pos - self.default),
                 0.15 * sensors.joint_vel,
@@ -150,8 +158,13 @@ class Actor(nn.Module):
     def act(self, memory: Memory, action: Tensor) -> Memory:
         """The memory once `action` (batch, joints) is taken. Its `targets` go to the servos."""
         action = action.clamp(-MAX_ACTION, MAX_ACTION)
-        targets = clamp(memory.posture + self.scale * action, self.lower, self.upper)
+        targets = clamp(memory.posture + self.scales(memory) * action, self.lower, self.upper)
         return memory._replace(action=action, targets=approach(memory.targets, targets, self._max_step))
+
+    def scales(self, memory: Memory) -> Tensor:
+        """(batch, joints): the rad for an action of 1, at the latest reading of gravity."""
+        tipped = ramp(memory.history[:, 2:3] / _GRAVITY_GAIN, *_TIPPED)
+        return self.scale + tipped * (self._tipped_scale - self.scale)
 
     def wanted_pose(self, wanted: Tensor) -> Tensor:
         """(batch, joints): the angles that the quantities `wanted` ask for, within the limits, in rad."""

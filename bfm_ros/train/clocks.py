@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from bfm_ros.errors import ConfigError
 from bfm_ros.train.recipe import Gait
 from bfm_ros.train.robot import Robot
-from bfm_ros.train.tensors import constant, ramp
+from bfm_ros.train.tensors import constant, ramp, smoothstep
 
 
 class Clocks(nn.Module):
@@ -58,6 +58,19 @@ class Clocks(nn.Module):
         cycle = (phases[:, :1] - self._lift_off) % 1
         swing = self._blend(self.gait.swing, vx)
         return torch.where(cycle < swing, cycle / swing, 1 + (cycle - swing) / (1 - swing))
+
+    def steps(self, phases: Tensor, travel: Tensor, places: Tensor, vx: Tensor) -> Tensor:
+        """(batch, feet, 3): how far a stepping foot is from its place, in m, so that on the floor it keeps still.
+
+        `travel` (batch, 3) is the velocity forward, left and turning, and `places` (..., feet, 3) are from the base.
+        """
+        progress = self.swing_progress(phases, vx)
+        on_floor = self._blend(self.gait.period, vx) * (1 - self._blend(self.gait.swing, vx))  # s
+        ahead = on_floor * torch.where(progress < 1, smoothstep(progress) - 0.5, 1.5 - progress)
+        forward, left, turning = travel.split(1, 1)
+        x = ahead * (forward - turning * places[..., 1])
+        y = ahead * (left + turning * places[..., 0])
+        return torch.stack([x, y, self.gait.lift * (math.pi * progress).sin().relu()], 2)
 
     def _blend(self, pair: tuple[float, float], vx: Tensor) -> Tensor:
         slow, fast = self.gait.run_speeds

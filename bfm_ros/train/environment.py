@@ -11,6 +11,7 @@ from bfm_ros.robot.points import Frames as LinkFrames
 from bfm_ros.train.actor import Actor, Sensors
 from bfm_ros.train.costs import TOUCHING, CostTerms, Step
 from bfm_ros.train.data.dataset import Dataset
+from bfm_ros.train.guide import Guide
 from bfm_ros.train.quantities import VX, VY, gravity, rotate
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.schedule import Role, Schedule
@@ -33,7 +34,6 @@ _ROPE_LEVER = 0.3  # standing heights
 _START_CLEARANCE = 0.005  # m
 _START_JOINT_NOISE = 0.03  # rad
 _START_BASE_NOISE = 0.15  # m/s and rad/s
-_SWING_PEAK = 1.15  # a swing's top speed, in those that the task reads
 _MAX_INPUT = 8.0
 
 
@@ -42,9 +42,8 @@ class Observation(NamedTuple):
 
     actor: Tensor
     critic: Tensor  # which knows the true state and what was randomised
-    guide: Tensor  # (robots, upper body): the actions that hold the pose against gravity, and swing as asked
+    guide: Tensor  # (robots, joints): actions that are about right; see `Guide`
     guided: Tensor  # (robots, 1): whether those apply
-    noise: Tensor  # (robots, 1): the factor on the actions' noise
 
 
 class Transition(NamedTuple):
@@ -56,7 +55,7 @@ class Transition(NamedTuple):
 
 
 class Environment:
-    """One robot for each of `worlds`, on the device of `actor`. `observation` is always the latest."""
+    """One robot for each of `worlds`, on the device of `actor`. `observation` and `quantities` are the latest."""
 
     def __init__(self, recipe: Recipe, actor: Actor, data: Dataset, worlds: Worlds) -> None:
         self._recipe = recipe
@@ -67,7 +66,7 @@ class Environment:
         self._device = device = actor.default.device
         self.schedule = Schedule(actor, data, recipe.episodes, count)
         self._costs = CostTerms(actor).to(device)
-        self._stiffness = as_tensor(robot.spec.column("kp")).to(device)
+        self._guide = Guide(actor).to(device)
         self._soles = _Soles(actor)
 
         loads = {robot.heaviest_link: (0.0, 0.0)}
@@ -79,7 +78,7 @@ class Environment:
             return torch.zeros(count, *shape, device=device)
 
         self._memory = actor.blank_memory(count)
-        self._quantities = zeros(len(actor.features.weight))
+        self.quantities = zeros(len(actor.features.weight))
         self._foot_pos = zeros(len(robot.feet), 3)
         self._air_time = zeros(len(robot.feet))
         self._drift = zeros(2)
@@ -164,13 +163,13 @@ class Environment:
         foot_vel = ((foot_pos - self._foot_pos) / robot.dt * ~self._fresh[:, None, None]).clamp(-10, 10)
         self._foot_pos = foot_pos
         self._fresh[:] = False
-        self._quantities = reader(qpos, qvel, points, foot_vel)
-        error = (self._quantities - self.schedule.wanted)[:, VX : VY + 1]
+        self.quantities = reader(qpos, qvel, points, foot_vel)
+        error = (self.quantities - self.schedule.wanted)[:, VX : VY + 1]
         self._drift = self._drift.lerp(error, robot.dt / _DRIFT_TIME)
         clearance = self._soles.clearance(link_pos, link_quat)
         air_time = self._air_time
         self._air_time = (air_time + robot.dt) * (clearance >= TOUCHING)
-        return Step(self._quantities, self._memory, last_action, torque, foot_vel, clearance, air_time, self._drift)
+        return Step(self.quantities, self._memory, last_action, torque, foot_vel, clearance, air_time, self._drift)
 
     def _uniform(self, bound: float, *shape: int) -> Tensor:
         return torch.empty(*shape, device=self._device).uniform_(-bound, bound)
@@ -212,7 +211,7 @@ class Environment:
         at_rest = ~starts.quantities[:, actor.features.quantities.joint_vel].any(1)
         self._memory.phases[rows, 0] = torch.where(at_rest, chances[:, 0], starts.phase[:, 0])
         self._memory.phases[rows, 1] = chances[:, 1]
-        self._quantities[rows] = starts.quantities
+        self.quantities[rows] = starts.quantities
         self._air_time[rows] = 1
         self._drift[rows] = 0
         self._fresh[rows] = True
@@ -244,8 +243,8 @@ class Environment:
         known = [
             seen[:, : actor.frame_size],
             seen[:, self._memory.history.shape[1] :],
-            (self._quantities - features.quantities.rest) / features.unit,
-            2 * (schedule.wanted - self._quantities) / features.unit,
+            (self.quantities - features.quantities.rest) / features.unit,
+            2 * (schedule.wanted - self.quantities) / features.unit,
             (schedule.ahead - schedule.wanted) / features.unit,
             one_hot(schedule.role, len(Role)),
             torch.stack([schedule.arrived, schedule.task_age.clamp(max=2) * schedule.holds, 4 * schedule.best - 4], 1),
@@ -255,18 +254,10 @@ class Environment:
             4 * self._air_time.clamp(max=0.5),
             self._loads / 4,
         ]
-        upright = features.is_upright(schedule.wanted) & features.is_upright(self._quantities)
+        upright = features.is_upright(schedule.wanted) & features.is_upright(self.quantities)
         guided = schedule.holds & upright & ~self._fresh
-        noise = torch.where((schedule.role == Role.RISE) & ~schedule.arrived, self._recipe.episodes.rise_noise, 1)
-        critic = torch.cat(known, 1).clamp(-_MAX_INPUT, _MAX_INPUT)
-        return Observation(seen, critic, self._guide(), guided[:, None], noise[:, None])
-
-    def _guide(self) -> Tensor:
-        actor = self._actor
-        upper = actor.upper_body
-        sag = self._worlds.qfrc_bias[:, 6:].float().nan_to_num(0, 0, 0) / self._stiffness
-        reach = _SWING_PEAK * actor.swing_speeds(self.schedule.wanted) / actor.clocks.wave_rates()[upper]
-        return (sag[:, upper] + reach * actor.clocks.waves(self._memory.phases)[:, upper]) / actor.scale[upper]
+        guide = self._guide(schedule.wanted, self._memory.phases, self._worlds.qfrc_bias[:, 6:].float())
+        return Observation(seen, torch.cat(known, 1).clamp(-_MAX_INPUT, _MAX_INPUT), guide, guided[:, None])
 
 
 class _Soles:

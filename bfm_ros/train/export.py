@@ -17,7 +17,7 @@ from bfm_ros.robot.state import States
 from bfm_ros.train.actor import Actor
 from bfm_ros.train.data.dataset import Dataset
 from bfm_ros.train.gdsf.pursuit import Pursuer
-from bfm_ros.train.graphs import EncoderGraph, Intent, PolicyGraph, TaskGraph
+from bfm_ros.train.graphs import EncoderGraph, Intent, PolicyGraph, Representation, TaskGraph
 from bfm_ros.train.onnx_files import POLICY_OUTPUTS, PROBES, Graph, write_graphs
 from bfm_ros.train.quantities import FIELDS
 from bfm_ros.train.recipe import Recipe
@@ -35,16 +35,16 @@ def export_model(
     abilities: manifest.Abilities,
     provenance: dict[str, Any],
     pursuer: Pursuer | None = None,
+    learned: Representation | None = None,
 ) -> Bundle:
     """Writes the bundle `out`, whole or not at all, and opens it. `actor` is on the CPU.
 
-    The model takes utilities if there is a `pursuer`.
+    The model takes utilities if there is a `pursuer`. Its features are the harmonics, unless others were `learned`.
     """
     robot = actor.robot
     features = actor.features
-    buffer = data.buffer
-    encoder = EncoderGraph(features)
-    task = TaskGraph(features)
+    phi, task, size, buffer = learned or Representation(features, TaskGraph(features), features.size, data.buffer)
+    encoder = EncoderGraph(features.quantities, phi)
     policy = PolicyGraph(actor)
 
     states = States(buffer.qpos[:PROBES].numpy(), buffer.qvel[:PROBES].numpy())
@@ -58,7 +58,8 @@ def export_model(
         "task": Graph(task, {"z": z.numpy(), "allow_floor": np.eye(PROBES, 1)}, ["context"]),
         "policy": Graph(policy, sensed | {"context": context, "memory": memory}, POLICY_OUTPUTS),
     }
-    stand = unit(features(features.quantities.rest).double().numpy())
+    more = recipe.utilities.outcomes if recipe.utilities else {}
+    stand = unit(phi(features.quantities.rest[None])[0].double().numpy())
     with staged(out) as folder:
         if pursuer:
             outcomes = pursuer.gdsf.sustainable_outcomes()
@@ -81,8 +82,8 @@ def export_model(
             license=recipe.license,
             provenance=provenance,
             control_rate=recipe.control_rate,
-            z_dim=features.size,
-            z_norm=features.size**0.5,
+            z_dim=size,
+            z_norm=size**0.5,
             memory_size=sum(policy.sizes),
             sparse_lambda=_SPARSE_LAMBDA,
             tracking_window=WINDOW,
@@ -92,7 +93,7 @@ def export_model(
             robot=robot.spec,
             graphs={role: f"{role}.onnx" for role in graphs},
             tasks=recipe.named_tasks(),
-            gdsf=pursuer.gdsf.settings(pursuer.commands.standing) if pursuer else None,
-            stand=(features.size**0.5 * stand).tolist(),
+            gdsf=pursuer and pursuer.gdsf.settings(pursuer.commands.standing, more, actor.steered),
+            stand=(size**0.5 * stand).tolist(),
         )
     return Bundle(out)

@@ -14,6 +14,7 @@ import torch
 import yaml
 
 from bfm_ros.errors import ConfigError
+from bfm_ros.robot.quantities import Quantities
 from bfm_ros.train.actor import Actor
 from bfm_ros.train.columns import image_of, is_on_right
 from bfm_ros.train.data.patterns import pose_pattern
@@ -22,6 +23,7 @@ from bfm_ros.train.robot import Robot
 from bfm_ros.train.survey import BIPED, GRAVITY, Survey
 
 _LICENSE = "Apache-2.0"
+_LANDING = 0.015  # m above the floor, under which a foot's downward speed counts as impact
 _TRIED = 30  # draws of each pattern
 _WIDTH = 120  # of a line
 _STILL = "near(base.vx, 0, 0.45) * near(base.vy, 0, 0.55) * near(base.wz, 0, 1.2)"
@@ -101,10 +103,13 @@ class FirstRecipe:
         size = self._size
         scales = {x.name: min(max(0.45 * x.effort_limit / x.kp, 0.08), 0.3) for x in self._survey.robot.joints}
         actions = {name: {"scale": scale} for name, scale in _rounded(scales).items() if scale < 0.3}
+        actions |= {"*": {"scale": 0.3}} if len(actions) < len(scales) else {}
+        for action in () if self._is_biped else actions.values():
+            action["tipped_scale"] = 1.2
         rows = len(self._feet) // 2  # the feet are those on the left from front to rear, and then those on the right
         period = 0.78 * math.sqrt(size)
         return {
-            "actions": actions | ({"*": {"scale": 0.3}} if len(actions) < len(scales) else {}),
+            "actions": actions,
             "upright": {"base.z": [(0.96 - self._build.crouch) * size, 1.4 * size], "gravity.z": [-1.2, -0.6]},
             "gait": {
                 "feet": {name: (foot % rows + foot // rows) % 2 / 2 for foot, name in enumerate(self._feet)},
@@ -197,12 +202,17 @@ class FirstRecipe:
         trunk = survey.kinematics.link_names[int(survey.kinematics.model.body_mass[1:].argmax())]
         softest = min(survey.robot.joints[joint].kd for joint in survey.kinematics.legs)
         randomisation = {"push": self._build.push, "joint_damping": [0, (0.5 if self._is_biped else 2) * softest]}
+        steps = 60_000_000 if self._is_biped else 24_000_000
+        standing = Quantities(survey.kinematics, survey.kinematics.standing(survey.robot.column("default")))
+        landings = (f"min({foot}.vz, 0) ** 2 * ({foot}.z < {standing[f'{foot}.z'][0] + _LANDING:.3f})" for foot in self._feet)
+        outcomes = {"impact": " + ".join(landings), "tilt": "norm(base.roll, base.pitch)"}
         return {
+            "utilities": {"outcomes": outcomes | {f"{palm}_z": f"{palm}.z" for palm in self._parts.palms}},
             "randomisation": randomisation | {"loads": {trunk: [-0.04 * survey.mass, 0.15 * survey.mass]}},
             "vectors": {"buffer": 30_000, "refined": 800, "tossed": 0.85},
             "costs": {"flail": 0.006 if self._is_biped else 0.001},
             "episodes": {"rise": 0 if self._is_biped else 0.14},  # a biped does not find out how without a teacher
-            "ppo": {"steps": 60_000_000 if self._is_biped else 30_000_000, "layers": [256, 128, 64], "epochs": 3},
+            "ppo": {"steps": steps, "layers": [256, 128, 64], "epochs": 3, "step_guide": 4},
         }
 
     def _tasks(self) -> Section:
@@ -334,4 +344,4 @@ def _depth(value: Any) -> int:
 
 
 def _dump(section: Section) -> str:
-    return yaml.dump(section, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=2 * _WIDTH)
+    return yaml.dump(section, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=math.inf)

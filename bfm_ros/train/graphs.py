@@ -7,8 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from bfm_ros.train.actor import Actor, Memory, Sensors
+from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.features import Features, Setpoints
-from bfm_ros.train.quantities import COMMAND, GRAVITY, HEIGHT, gravity
+from bfm_ros.train.quantities import GRAVITY, HEIGHT, QuantityReader, gravity
 from bfm_ros.train.tensors import clamp, constant
 
 _TRANSIT = 10.0  # s that the robot has to get to a posture on the floor, or back from one
@@ -37,19 +38,29 @@ class Intent(NamedTuple):
     goal_pitch: Tensor  # rad, of the last new posture
     goal_drop: Tensor  # m
     goal_on_floor: Tensor
-    command: Tensor  # (batch, 4): the recent mean of the wanted velocity and height, less those at rest, for GDSF
+    command: Tensor  # (batch, commanded): the recent mean of what GDSF commands, less its value at rest
+
+
+class Representation(NamedTuple):
+    """What a bundle's task vectors mean."""
+
+    phi: nn.Module  # from quantities (batch, quantities) to features (batch, size) of length 1
+    task: nn.Module  # from z and `allow_floor` to the policy's context
+    size: int
+    buffer: Frames
 
 
 class EncoderGraph(nn.Module):
     """A state's `quantities.FIELDS` to its features."""
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, reader: QuantityReader, phi: nn.Module) -> None:
         super().__init__()
-        self.features = features
+        self.reader = reader
+        self.phi = phi
 
     def forward(self, *fields: Tensor) -> Tensor:
         """(batch, size)."""
-        return self.features(self.features.quantities.of_fields(*fields))
+        return self.phi(self.reader.of_fields(*fields))
 
 
 class TaskGraph(nn.Module):
@@ -75,7 +86,7 @@ class PolicyGraph(nn.Module):
     def __init__(self, actor: Actor) -> None:
         super().__init__()
         self.actor = actor
-        self.sizes = [1] * (len(Intent._fields) - 1) + [len(COMMAND)] + actor.memory_sizes
+        self.sizes = [1] * (len(Intent._fields) - 1) + [len(actor.commanded)] + actor.memory_sizes
 
     def split(self, memory: Tensor) -> tuple[Intent, Memory]:
         """The parts of the graph's memory (batch, size)."""
@@ -116,7 +127,7 @@ class PolicyGraph(nn.Module):
         transit = torch.maximum(old.transit - elapsed, _TRANSIT * sets_off.float())
         on_its_way = transit > 0
         posing = (pose - memory.posture).abs().amax(1, keepdim=True) > _POSED
-        command = (wanted - actor.features.quantities.rest)[:, COMMAND]
+        command = (wanted - actor.features.quantities.rest)[:, actor.commanded]
         upright_drop = torch.maximum(drop, old.drop - _RISING_SPEED * robot.dt)
         return Intent(
             pitch=torch.where(on_its_way, _pitch(sensors.gravity), pitch),

@@ -29,7 +29,8 @@ from bfm_ros.train.data.cache import fingerprint
 from bfm_ros.train.data.dataset import Dataset, build_dataset
 from bfm_ros.train.environment import Environment
 from bfm_ros.train.export import export_model
-from bfm_ros.train.gdsf.trajectories import fit_pursuer
+from bfm_ros.train.forward_backward import learn_features
+from bfm_ros.train.gdsf.trajectories import fit_pursuer, outcome_expressions
 from bfm_ros.train.imitation import imitate
 from bfm_ros.train.ppo import Learner
 from bfm_ros.train.progress import Progress
@@ -67,6 +68,7 @@ def train(recipe: Recipe, run: Run) -> Iterator[Progress]:
     robot = Robot(recipe)
     exported = Actor(recipe, robot)  # it stays on the CPU
     check_rewards(recipe, robot)
+    outcome_expressions(recipe, robot)
     with _claimed(run.work):
         data = yield from build_dataset(recipe, exported, run.work / "data", run.seed)
         learner = yield from _open_learner(recipe, robot, data, run)
@@ -84,7 +86,8 @@ def train(recipe: Recipe, run: Run) -> Iterator[Progress]:
         if recipe.clips:
             provenance["clips"] = recipe.clips.source.strip()
         pursuer = yield from fit_pursuer(recipe, exported, data.behaviours)
-        export_model(run.out, recipe, exported, data, abilities_of(best["validation"]), provenance, pursuer)
+        learned = (yield from learn_features(recipe, exported, data)) if recipe.forward_backward else None
+        export_model(run.out, recipe, exported, data, abilities_of(best["validation"]), provenance, pursuer, learned)
         yield Progress("export", 1, 1, {"score": best["validation"]["score"], "steps": best["steps"]})
 
 

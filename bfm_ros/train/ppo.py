@@ -1,4 +1,4 @@
-"""PPO over all tasks at once. Beside its own loss it has three: symmetry, imitation, and the upper body's guide."""
+"""PPO over all tasks at once. Beside its own loss it has three: symmetry, imitation, and the guide."""
 
 import copy
 import math
@@ -19,7 +19,7 @@ from bfm_ros.train.schedule import Role
 
 _VALUE_SCALE = 30.0  # returns for each unit of the critic's output
 _CRITIC_RATE = 5e-4
-_ACTOR_RATES = (1e-5, 1e-3)  # the bounds of its learning rate, which starts at the lower
+_ACTOR_RATES = (1e-5, 2e-3)  # the bounds of its learning rate, which starts at the lower
 _COLDEST = 0.1  # of the usual update, at the end of a run
 _MAX_ADVANTAGE = 6.0  # standard deviations
 _MAX_KL = 5  # times the wanted KL that one sample counts for, or a few robots on the floor would set the rate
@@ -35,7 +35,6 @@ class Batch(NamedTuple):
     privileged: Tensor
     guide: Tensor
     guided: Tensor
-    noise: Tensor
     mean: Tensor
     action: Tensor
     advantage: Tensor
@@ -116,7 +115,7 @@ class Learner:
         for _ in range(settings.horizon):
             observation = environment.observation
             mean = self._actor.network(observation.actor)
-            action = mean + self._log_std.exp() * observation.noise * torch.randn_like(mean)
+            action = mean + self._log_std.exp() * torch.randn_like(mean)
             rows.append((*observation, mean, action, *environment.step(action)))
         *seen, means, actions, rewards, failed, cut = map(torch.stack, zip(*rows, strict=True))
         values = self._value(torch.cat([Observation(*seen).critic, environment.observation.critic[None]]))
@@ -136,24 +135,26 @@ class Learner:
         some = math.ceil(_MIRRORED * count)
         inputs = torch.cat([batch.observation, actor.columns.mirror(batch.observation[:some])])
         mean, mirrored = actor.network(inputs).split([count, some])
-        gained = _log_chance(mean, self._log_std, batch) - _log_chance(batch.mean, old_log_std, batch)
+        gained = _log_chance(mean, self._log_std, batch.action) - _log_chance(batch.mean, old_log_std, batch.action)
         ratio = gained.clamp(max=3).exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-        guide = huber_loss(mean[:, actor.upper_body], batch.guide, reduction="none", delta=HUBER_WIDTH) * batch.guided
+        guide = huber_loss(mean, batch.guide, reduction="none", delta=HUBER_WIDTH) * batch.guided
         losses = {
             "policy": -torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean(),
             "entropy": -self._log_std.sum(),
             "value": ((self._value(batch.privileged) - batch.target) / _VALUE_SCALE).square().mean(),
             "symmetry": huber_loss(actor.joints.mirror(mirrored), mean[:some], delta=HUBER_WIDTH),
-            "guide": guide.sum() / max(guide.numel(), 1),
+            "guide": guide[:, actor.upper_body].mean(0).sum() / max(len(actor.upper_body), 1),
+            "step_guide": guide[:, actor.robot.legs].mean(),
         }
         warmth = self._warmth()
         weights = {"entropy": warmth * settings.entropy, "symmetry": settings.symmetry, "guide": settings.guide}
+        weights["step_guide"] = settings.step_guide * max(0.0, 1 - self.steps / settings.step_guide_until) ** 2
         if self._examples and self._teacher and self.steps < self._teacher.until:
             losses["imitation"] = imitation_loss(actor, self._examples, math.ceil(_IMITATED * count))
             weights["imitation"] = self._teacher.weight * (1 - self.steps / self._teacher.until)
 
-        divergences = (0.5 * ((mean.detach() - batch.mean) / (old_log_std.exp() * batch.noise)).square()).sum(1)
+        divergences = (0.5 * ((mean.detach() - batch.mean) / old_log_std.exp()).square()).sum(1)
         kl = divergences.clamp(max=_MAX_KL * settings.kl).mean().item()
         self._adapt_rates(kl, warmth)
         self._actor_optimiser.zero_grad()
@@ -183,6 +184,5 @@ class Learner:
         self._critic_optimiser.param_groups[0]["lr"] = _CRITIC_RATE * max(warmth, 0.3)
 
 
-def _log_chance(mean: Tensor, log_std: Tensor, batch: Batch) -> Tensor:
-    """Of the batch's actions, less what no parameter changes."""
-    return (-0.5 * ((batch.action - mean) / (log_std.exp() * batch.noise)).square() - log_std).sum(1)
+def _log_chance(mean: Tensor, log_std: Tensor, action: Tensor) -> Tensor:
+    return (-0.5 * ((action - mean) / log_std.exp()).square() - log_std).sum(1)

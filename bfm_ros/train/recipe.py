@@ -36,6 +36,7 @@ class Action(Record):
     """How the network's output moves one joint."""
 
     scale: PositiveFloat = 0.3  # rad for an output of 1
+    tipped_scale: PositiveFloat | None = None  # the same on its side or its back, where it must try wide movements
     slew: PositiveFloat = 1.5  # rad/s at which the posture under the action follows the task
     max_step: PositiveFloat = 0.5  # rad that the target may move in one tick
 
@@ -193,7 +194,6 @@ class Episodes(Record):
     track: Annotated[float, Field(ge=0, le=0.5)] = 0.25  # follow a motion, if there are any
     rise: Annotated[float, Field(ge=0, le=0.4)] = 0.08  # get up from a fall
     assist: Share = 0.7  # the most of its weight that a rope takes from a robot that gets up
-    rise_noise: Annotated[float, Field(ge=1)] = 2.0  # times the actions' usual noise, until that robot is up
 
 
 class Ppo(Record):
@@ -214,6 +214,8 @@ class Ppo(Record):
     std: tuple[PositiveFloat, PositiveFloat] = (0.15, 0.35)  # the bounds of the actions' noise
     symmetry: NonNegativeFloat = 8  # the weight of acting alike in a mirror
     guide: NonNegativeFloat = 8  # the weight of the upper body's feedforward actions
+    step_guide: NonNegativeFloat = 0  # that of the legs' kinematic steps, at first. A new actor otherwise only stands
+    step_guide_until: PositiveInt = 3_000_000  # the step by which that has fallen to 0
     cooling: Share = 0.15  # the last part of the run, in which the updates shrink
 
 
@@ -232,9 +234,21 @@ class Validation(Record):
 class Utilities(Record):
     """The stage that fits GDSF to the actor that is exported."""
 
+    # Expressions by name, beside vx, vy, wz, height and power. GDSF steers one that is a single feature of the upper
+    # body, such as a hand's height. Any other follows from how the robot moves, as power does.
+    outcomes: dict[Annotated[str, Field(pattern=r"^[a-z]\w*$")], str] = {}
     robots: PositiveInt = 64
     steps: Annotated[int, Field(ge=16)] = 300  # of GDSF, which are ten control steps each
     updates: Annotated[int, Field(ge=20)] = 3000
+
+
+class ForwardBackward(Record):
+    """Learned features for the bundle, in place of the harmonics that the actor was trained with."""
+
+    size: Annotated[int, Field(ge=2)] = 64  # of z
+    robots: PositiveInt = 256
+    steps: Annotated[int, Field(ge=4)] = 500  # transitions of each robot, which are six control steps each
+    updates: Annotated[int, Field(ge=20)] = 8000
 
 
 class Recipe(Record):
@@ -248,6 +262,7 @@ class Recipe(Record):
     actions: dict[str, Action] = {"*": Action()}
     points: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = {}  # each the mean of some links
     features: dict[str, Feature]
+    forward_backward: ForwardBackward | None = None
     inference: InferenceDefaults = InferenceDefaults(ridge=1)  # many of the features are nearly collinear
     upright: dict[str, Range]  # the quantities' bounds without `allow_floor`
     gait: Gait

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from bfm_ros.train.actor import Actor, needs_steps
+from bfm_ros.train.actor import Actor, bounce_speed, needs_steps
 from bfm_ros.train.data.dataset import Dataset
 from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.features import Setpoints
-from bfm_ros.train.quantities import GRAVITY, HEIGHT, STEPPING
+from bfm_ros.train.quantities import GRAVITY, HEIGHT, STEPPING, VX, VY
 from bfm_ros.train.recipe import Episodes
 from bfm_ros.train.tensors import as_tensor, draw
 
@@ -30,6 +30,13 @@ _MAX_EPISODE = 20.0  # s
 _STARTS = (0.3, 0.2, 0.4, 0.1)  # a held task's start: doing it, at rest, doing an upright one, or doing any
 _STARTS_DRAWN = 4096  # at once, since each draw passes over every frame
 _CHUNK = 512
+
+# What tells the kinds of task apart.
+_RAISED_FOOT = 0.09  # standing heights
+_ON_THE_SPOT = 0.2  # m/s
+_POSED_LEG = 0.3  # rad
+_BOUNCING = 0.1  # m/s
+_RARE = 0.01  # of all vectors; a kind with fewer gains no more
 
 # How far a robot may be from its task: in standing heights, and as the distance between two directions of gravity.
 _LOST_HEIGHT = 0.26
@@ -182,11 +189,20 @@ class Schedule:
         self._upright = _marked(upright)
         self._standing_tasks = _marked(upright & tall & ~steps[:, 0])
 
+        # Most vectors only stand or walk, which is soon learned. So a rare kind is given more often than its share.
+        raised = (value - rest)[:, feet].amax(1) > _RAISED_FOOT * rest[HEIGHT]
+        on_the_spot = value[:, VX : VY + 1].norm(dim=1) < _ON_THE_SPOT
+        legs = (value - rest)[:, features.quantities.joint_pos][:, self._robot.legs].abs().amax(1) > _POSED_LEG
+        standing = torch.stack([raised, bounce_speed(value) > _BOUNCING, legs & ~raised], 1)
+        traits = torch.cat([steps, steps & on_the_spot[:, None], standing & ~steps], 1) & upright[:, None]
+        _, kind, counts = torch.cat([traits, upright[:, None]], 1).unique(dim=0, return_inverse=True, return_counts=True)
+        self._chances = counts[kind].clamp(min=_RARE * len(z)) ** -0.5
+
     def _pick(self, values: Tensor, count: int) -> Tensor:
         return values[torch.randint(len(values), (count,), device=self._device)]
 
     def _give_any(self, rows: Tensor) -> Tensor:
-        tasks = torch.randint_like(rows, len(self._z))
+        tasks = draw(self._chances, len(rows))
         self._give(rows, tasks, torch.empty(len(rows), device=self._device).uniform_(*_HOLDING))
         return tasks
 

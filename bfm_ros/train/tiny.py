@@ -1,6 +1,6 @@
 """A recipe cut down so that every stage runs for a moment. It checks an install or a new recipe, and learns nothing."""
 
-from bfm_ros.train.recipe import Recipe, Utilities, Vectors, changed
+from bfm_ros.train.recipe import Recipe, Vectors, changed
 
 
 def shrink(recipe: Recipe) -> Recipe:
@@ -21,6 +21,7 @@ def shrink(recipe: Recipe) -> Recipe:
         patterns={name: changed(pattern, count=min(pattern.count, 8)) for name, pattern in recipe.patterns.items()},
         vectors=Vectors(falls=2, recombined=8, buffer=1000, held=16, goals=16, blends=4, inferred=4, refined=2),
         ppo=changed(recipe.ppo, steps=384, robots=12, cuda_robots=12, horizon=8, layers=(16,)),
-        utilities=recipe.utilities and Utilities(robots=4, steps=24, updates=20),
+        forward_backward=recipe.forward_backward and changed(recipe.forward_backward, robots=8, steps=8, updates=20),
+        utilities=recipe.utilities and changed(recipe.utilities, robots=4, steps=24, updates=20),
         validation=changed(recipe.validation, rewards=rewards, settle=0.2, falls=2, every=10**9, **brief),
     )

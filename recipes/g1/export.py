@@ -102,7 +102,7 @@ def export_bundle(model: Model, buffer_states: int, out: Path, provenance: dict[
             tasks=read_tasks(Path(__file__).with_name("tasks.yaml")),
             abilities=manifest.Abilities(get_up=True, keep_to_feet=True),
             intent={name: whole.MEMORY.index(name) for name in manifest.IntentIndices.model_fields},
-            gdsf=model.gdsf.settings(standing[:, commands.BASE]),
+            gdsf=model.gdsf.settings(standing[:, commands.BASE], {}, ()),
             stand=(z_dim**0.5 * stand).tolist(),
         )
 

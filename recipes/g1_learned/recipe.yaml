@@ -163,10 +163,21 @@ patterns:
 randomisation:
   loads: {torso: [-1.5, 3], left_hand: [0, 1.3], right_hand: [0, 1.3]}
 
+episodes:
+  rise: 0.04
+
 ppo:
   steps: 300000000
+  kl: 0.025
+
+utilities:
+  outcomes:
+    left_hand_z: left_hand.z
+    right_hand_z: right_hand.z
+    impact: min(left_foot.vz, 0) ** 2 * (left_foot.z < 0.05) + min(right_foot.vz, 0) ** 2 * (right_foot.z < 0.05)
 
 validation:
+  every: 2000000
   rewards:
     rest: still * near(base.z, 0.76, 0.1)
     half_squat: still * near(base.z, 0.63, 0.08)

@@ -45,7 +45,7 @@ robot:
 mirror: {left: right, FL: FR, RL: RR}
 
 # GUESS: all that follows, from the robot's size and its number of feet.
-actions: {'*': {scale: 0.3}}
+actions: {'*': {scale: 0.3, tipped_scale: 1.2}}
 upright: {base.z: [0.16, 0.46], gravity.z: [-1.2, -0.6]}
 gait:
   feet: {front_left_foot: 0.0, rear_left_foot: 0.5, front_right_foot: 0.5, rear_right_foot: 0.0}
@@ -112,6 +112,10 @@ patterns:
     count: 80
     legs: {height: [-0.22, -0.19]}
 
+utilities:
+  outcomes:
+    impact: min(front_left_foot.vz, 0) ** 2 * (front_left_foot.z < 0.037) + min(rear_left_foot.vz, 0) ** 2 * (rear_left_foot.z < 0.037) + min(front_right_foot.vz, 0) ** 2 * (front_right_foot.z < 0.037) + min(rear_right_foot.vz, 0) ** 2 * (rear_right_foot.z < 0.037)
+    tilt: norm(base.roll, base.pitch)
 randomisation:
   push: 1.6
   joint_damping: [0, 2.36]
@@ -119,7 +123,7 @@ randomisation:
 vectors: {buffer: 30000, refined: 800, tossed: 0.85}
 costs: {flail: 0.001}
 episodes: {rise: 0.14}
-ppo: {steps: 30000000, layers: [256, 128, 64], epochs: 3}
+ppo: {steps: 24000000, layers: [256, 128, 64], epochs: 3, step_guide: 4}
 
 tasks:
   still: {doc: Keep the base where it is., reward: 'near(base.vx, 0, 0.45) * near(base.vy, 0, 0.55) * near(base.wz, 0, 1.2)'}

@@ -1,4 +1,4 @@
-"""g1.launch.xml against the stand-in robot, over real unitree_hg and unitree_api messages."""
+"""g1.launch.xml and go2.launch.xml against the stand-in robots, over Unitree's real message types."""
 
 import json
 import math
@@ -16,14 +16,15 @@ LowCmd = pytest.importorskip("unitree_hg.msg", reason="Unitree's messages are no
 
 
 class Robot:
-    def __init__(self, graph, *arguments):
+    def __init__(self, graph, *arguments, name="g1"):
+        self.name = name
         self.graph, self.nodes = graph, watch_diagnostics(graph.client)
-        graph.launch("g1_standin", f"domain:={os.environ['ROS_DOMAIN_ID']}", *arguments)
+        graph.launch(f"{name}_standin", f"domain:={os.environ['ROS_DOMAIN_ID']}", *arguments)
         self.conditions = graph.publisher(String, "standin/condition")
-        graph.wait(lambda: "g1_standin" in self.nodes and graph.joints and graph.driver and graph.mode, "the nodes")
+        graph.wait(lambda: f"{name}_standin" in self.nodes and graph.joints and graph.driver and graph.mode, "the nodes")
 
     def __getitem__(self, key):
-        return self.nodes["g1_standin"][key]
+        return self.nodes[f"{self.name}_standin"][key]
 
     def set(self, **condition):
         self.conditions.publish(String(data=json.dumps(condition)))
@@ -45,7 +46,7 @@ class Robot:
         assert (success, reason in message) == (False, True)
 
     def hold(self):
-        self.graph.call("g1/release")
+        self.graph.call(f"{self.name}/release")
         self.wait_ready()
         self.press("Start", until=lambda: self.graph.mode == "holding")
 
@@ -83,6 +84,19 @@ def test_from_power_on_to_a_walk_a_lost_remote_a_hot_motor_a_place_and_the_remot
 
     robot.press("L2 + B", until=lambda: graph.mode == "fault")
     graph.wait(lambda: robot["stiff"] == "False" and float(robot["z"]) < 0.4, "the collapse")
+    assert (robot["bad_commands"], robot["commands_before_release"]) == ("0", "0")
+
+
+def test_a_go2_from_power_on_to_a_trot_and_the_remotes_emergency_stop(graph):
+    robot = Robot(graph, name="go2")
+    robot.wait_refusal("lay the robot down on the floor, then call go2/release")
+    robot.hold()
+    robot.press("A", until=lambda: graph.mode == "active")
+    graph.client.reward("walk(vx=0.5)")
+    graph.wait(lambda: float(robot["x"]) > 1, "a walk")
+    assert float(robot["z"]) > 0.27
+    robot.press("L2 + B", until=lambda: graph.mode == "fault")
+    graph.wait(lambda: robot["stiff"] == "False" and float(robot["z"]) < 0.2, "the collapse")
     assert (robot["bad_commands"], robot["commands_before_release"]) == ("0", "0")
 
 
@@ -129,10 +143,11 @@ def test_the_bridge_damps_by_itself(graph, event):
     graph.wait(lambda: robot["stiff"] == "False", "damping")
 
 
-def test_a_dry_run_touches_nothing(graph):
-    robot = Robot(graph, "dry_run:=true", "autostart:=true", "task_node:=false")
+@pytest.mark.parametrize("name", ["g1", "go2"])
+def test_a_dry_run_touches_nothing(graph, name):
+    robot = Robot(graph, "dry_run:=true", "autostart:=true", "task_node:=false", name=name)
     graph.wait_mode("active")
-    assert not graph.client.call("g1/release")[0]
+    assert not graph.client.call(f"{name}/release")[0]
     graph.client.spin(1.5)
     assert (robot["commands"], robot["commands_before_release"], robot["message"]) == ("0", "0", "controller: ai")
 

@@ -43,8 +43,8 @@ def make_examples(rollouts: Rollouts, actor: Actor) -> Examples:
         memory.heading_error.zero_()  # the teacher does not correct it
         task = Setpoints(tasks.value[segment], tasks.slack[segment])
         observation, memory = actor.observe(memory, sensors, task)
-        action = ((rollouts.targets[step] - memory.posture) / actor.scale).clamp(-MAX_ACTION, MAX_ACTION)
-        memory = actor.act(memory, (rollouts.sent[step] - memory.posture) / actor.scale)
+        action = ((rollouts.targets[step] - memory.posture) / actor.scales(memory)).clamp(-MAX_ACTION, MAX_ACTION)
+        memory = actor.act(memory, (rollouts.sent[step] - memory.posture) / actor.scales(memory))
         on_floor = ~actor.features.is_upright(task.value) | (qpos[:, 2] < actor.robot.height / 2)
         rows.append([part[segment >= 0].half() for part in (observation, action, on_floor[:, None])])
     return Examples(*map(torch.cat, zip(*rows, strict=True)))

@@ -8,11 +8,11 @@ from torch import Tensor
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import ConfigError, suggest
-from bfm_ros.robot.state import States, cross
+from bfm_ros.robot.state import States
 from bfm_ros.train.actor import Actor
 from bfm_ros.train.legs import Legs
 from bfm_ros.train.recipe import Range, Stance
-from bfm_ros.train.tensors import smoothstep
+from bfm_ros.train.tensors import as_tensor
 
 _LEFT_OUT = 0.35  # the share of draws in which a range that includes 0 gives 0, as most prompts ask for few things
 _ITERATIONS = 10
@@ -50,7 +50,7 @@ class Stances:
         self._places[..., 0] += amounts["length"][:, None] * end + amounts["forward"][:, None] * self._raised
         self._places[..., 1] += (amounts["width"][:, None] + amounts["outward"][:, None] * self._raised) * side
         self._places[..., 2] += amounts["lift"][:, None] * self._raised
-        self._speeds = (travel * (1, 1, 0))[:, None] + cross((travel * (0, 0, 1))[:, None], self._places)
+        self._travel = as_tensor(travel)
 
     def pose(self, states: States, phases: Tensor) -> Array:
         """Sets the base and the legs of `states`, which are each draw at each of `phases` (frames, 2) in turn.
@@ -64,7 +64,11 @@ class Stances:
         states.base_pos[:] = self._robot.standing.base_pos
         states.base_pos[:, 2] += amounts["height"] + amounts["bounce"] * wave
         states.base_quat[:] = kinematics.attitude(amounts["roll"], amounts["pitch"])
-        targets = (self._places[:, None] + self._steps(phases)).reshape(len(states), -1, 3)
+        targets = self._places.repeat(frames, 0)
+        if self._stance.steps:
+            travel = self._travel.repeat_interleave(frames, 0)
+            all_phases = phases.repeat(len(self._places), 1)
+            targets += self._clocks.steps(all_phases, travel, as_tensor(targets), torch.zeros(1, 1)).numpy()
         miss = self._legs.reach(states, targets, _ITERATIONS)
         for _ in range(_BALANCING * bool(self._stance.raised)):
             carries = ~self._raised.repeat(frames, 0)[..., None]
@@ -73,15 +77,6 @@ class Stances:
             states.base_pos[:, :2] += (wanted - self._centre_of_mass(states))[:, :2]
             miss = self._legs.reach(states, targets, _ITERATIONS // 2)
         return miss < _MAX_MISS
-
-    def _steps(self, phases: Tensor) -> Array:
-        """(count, frames, feet, 3): how far each foot is from its place, in m. On the floor it keeps still."""
-        gait = self._clocks.gait
-        progress = self._clocks.swing_progress(phases, torch.zeros(1, 1))
-        ahead = torch.where(progress < 1, smoothstep(progress) - 0.5, 1.5 - progress).numpy()
-        offsets = self._speeds[:, None] * ahead[..., None] * gait.period[0] * (1 - gait.swing[0])
-        offsets[..., 2] = gait.lift * (math.pi * progress).sin().relu().numpy()
-        return offsets * self._stance.steps
 
     def _centre_of_mass(self, states: States) -> Array:
         model = self._robot.kinematics.model

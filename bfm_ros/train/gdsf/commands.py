@@ -1,24 +1,77 @@
-"""GDSF's actions are commands: a velocity and a height. This turns them into the actor's context."""
+"""GDSF's actions are commands: a velocity, a height and any shifts of the upper body. This gives their contexts."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
+from bfm_ros.errors import ConfigError
 from bfm_ros.train.actor import Actor
 from bfm_ros.train.data.behaviours import as_goals, travel_of
 from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.gdsf.networks import pace
-from bfm_ros.train.quantities import COMMAND, GRAVITY_X, GRAVITY_Y, HEIGHT
-from bfm_ros.train.tensors import clamp, constant, draw
+from bfm_ros.train.quantities import COMMAND, GRAVITY_X, GRAVITY_Y, HEIGHT, TRAVEL
+from bfm_ros.train.tensors import as_tensor, clamp, constant, draw, interpolate
 
 _EXAMPLES = 384  # behaviours
 _TRAVELLING = 0.85  # of them; with fewer, the envelope about a standing robot is too narrow for it to set off
 _NEARNESS = (0.15, 0.15, 0.4, 0.02, 0.1)  # m/s, rad/s, m and pace by which two commands differ alike
 _PLAIN_FEET = 0.08  # standing heights by which the feet's mean places may differ from their places at rest
 _PLAIN_LEAN = 0.15  # rad
+_SHIFTED = 0.4  # the share of the examples in which each `Shift` is used
+
+_POSES = 17  # in a shift's table
+_STEP = 0.04  # rad, along its way
+_MAX_STEPS = 70
+_FLAT = 0.25  # of the steepest gain in a step, at which the way ends
+_NO_SHIFT = 0.05  # of its range, under which a shift is the hindsight policy's noise
+
+
+class Shift(nn.Module):
+    """Raises one quantity of the upper body, by the way that its limb's joints take when they climb its gradient.
+
+    Raises `ConfigError` if no joint moves it.
+    """
+
+    def __init__(self, actor: Actor, column: int) -> None:
+        super().__init__()
+        reader = actor.features.quantities
+        kinematics = actor.robot.kinematics
+        spec = actor.robot.spec
+        joints = [joint for joint in actor.robot.upper_body if joint not in kinematics.waist]
+        state = actor.robot.at_rest(1)
+        way = [reader.rest.numpy()]
+        steepest = 0.0
+        for _ in range(_MAX_STEPS):
+            probes = state[np.zeros(len(joints), int)]
+            probes.joint_pos[:, joints] += _STEP * np.eye(len(joints))
+            gains = reader.of_states(probes)[:, column].numpy() - way[-1][column]
+            state.joint_pos[:, joints] += _STEP * gains / max(np.abs(gains).max(), 1e-9)
+            state.joint_pos[:] = state.joint_pos.clip(spec.column("lower"), spec.column("upper"))
+            reached = reader.of_states(state)[0].numpy()
+            gain = reached[column] - way[-1][column]
+            if gain <= max(_FLAT * steepest, 1e-5):
+                break
+            steepest = max(steepest, gain)
+            way.append(reached)
+        changes = np.array(way) - way[0]
+        self.most = float(changes[-1, column])
+        if not self.most:
+            raise ConfigError(f"no arm or neck raises the outcome {reader.columns.names[column]}")
+        amounts = np.linspace(0, self.most, _POSES)
+        table = as_tensor([np.interp(amounts, changes[:, column], change) for change in changes.T]).T
+        self._table = constant(pad(table, (0, table.shape[1])))
+
+    def forward(self, amount: Tensor) -> Tensor:
+        """What to add to contexts, for an `amount` (batch, 1) in the quantity's unit."""
+        return interpolate(self._table, amount * (amount > _NO_SHIFT * self.most) * (_POSES - 1) / self.most)
 
 
 class Commands(nn.Module):
-    """A command (batch, 4) gets the setpoints of the nearest plain walks or stances, with its own values put in."""
+    """A command gets the setpoints of the nearest plain walks or stances, with its own values put in.
+
+    It is (batch, size): the quantities `COMMAND`, and then the amount of each `Shift`.
+    """
 
     def __init__(self, actor: Actor, behaviours: Frames) -> None:
         super().__init__()
@@ -27,9 +80,13 @@ class Commands(nn.Module):
         plain = _plain(actor, behaviours)
         travel = travel_of(plain)
         goals = as_goals(plain, travel, actor)
-        examples = torch.cat([travel, goals.quantities[:, 0, HEIGHT, None]], 1)
+        shifts = [Shift(actor, column) for column in actor.commanded[len(COMMAND) :]]
+        self._shifts = nn.ModuleList(shifts)
+        amounts = torch.rand(2, len(plain), len(shifts))
+        amounts = amounts[0] * (amounts[1] < _SHIFTED) * as_tensor([shift.most for shift in shifts])
+        examples = torch.cat([travel, goals.quantities[:, 0, HEIGHT, None], amounts], 1)
         self.examples = constant(examples)
-        self.standing = constant(reader.rest[None, COMMAND])
+        self.standing = constant(pad(reader.rest[None, COMMAND], (0, len(shifts))))
         self._low = constant(examples.amin(0))
         self._high = constant(examples.amax(0))
         self._keys = constant(self._key(self.feasible(examples)))
@@ -43,18 +100,21 @@ class Commands(nn.Module):
     def feasible(self, command: Tensor) -> Tensor:
         """Within the examples' range, and with no velocity if it has hardly any."""
         command = clamp(command, self._low, self._high)
-        return torch.cat([command[:, :3] * (pace(command) > 1), command[:, 3:]], 1)
+        return torch.cat([command[:, : len(TRAVEL)] * (pace(command) > 1), command[:, len(TRAVEL) :]], 1)
 
     def forward(self, command: Tensor, held: Tensor) -> Tensor:
         """The context for a feasible `command`, with the upper body of the context `held`."""
         key = self._key(command)
         context = (2 * key @ self._keys.T - self._keys.square().sum(1)).softmax(1) @ self._contexts
-        context = context + (command - context[:, COMMAND]) @ self._own
-        raised = (command[:, 3:] - held[:, HEIGHT, None]) * self._heights
-        return torch.where(self._held, held + raised, context)
+        own = command[:, : len(COMMAND)]
+        context = context + (own - context[:, COMMAND]) @ self._own
+        upper_body = held + (own[:, -1:] - held[:, HEIGHT, None]) * self._heights
+        for column, shift in enumerate(self._shifts, len(COMMAND)):
+            upper_body = upper_body + shift(command[:, column, None])
+        return torch.where(self._held, upper_body, context)
 
     def _key(self, command: Tensor) -> Tensor:
-        offsets = torch.cat([command - self.standing, (pace(command) > 1).float()], 1)
+        offsets = torch.cat([(command - self.standing)[:, : len(COMMAND)], (pace(command) > 1).float()], 1)
         return offsets / torch.tensor(_NEARNESS)
 
 

@@ -5,7 +5,7 @@ An outcome is Z = (1 - gamma) sum gamma^t phi_t.
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 import torch
@@ -16,7 +16,7 @@ from bfm_ros.model import manifest
 from bfm_ros.prompts.library import read_tasks
 from bfm_ros.train.gdsf.networks import HindsightPolicy, HoldModel, OutcomeModel, Scale
 
-OUTCOMES = ("vx", "vy", "wz", "height", "power")
+OUTCOMES = ("vx", "vy", "wz", "height", "power")  # every model's first
 TICKS = 10  # control steps in one step of GDSF
 GAMMA = 0.85
 LOOKAHEAD = 25  # steps after which the rest of an outcome weighs under 2 %
@@ -83,13 +83,17 @@ class Gdsf(nn.Module):
         outcomes[:, OUTCOMES.index("power")] = outcomes[:, OUTCOMES.index("power")].clip(0)
         return outcomes
 
-    def settings(self, standing: Tensor) -> manifest.Gdsf:
-        """For the manifest of a model that stands under the action `standing` (1, actions)."""
-        height = self.hold(standing)[0][0, OUTCOMES.index("height")].item()
+    def settings(self, standing: Tensor, more: Mapping[str, str], steered: Collection[str]) -> manifest.Gdsf:
+        """For the manifest of a model that stands under the action `standing` (1, actions).
+
+        `more` has the expressions of the outcomes after `OUTCOMES`, of which the actions set those in `steered`.
+        """
+        height, _, *others = self.hold(standing)[0][0, OUTCOMES.index("height") :].tolist()
         return manifest.Gdsf(
-            outcomes=OUTCOMES,
-            costs=("power",),
-            rest=(0, 0, 0, height, 0),
+            outcomes=(*OUTCOMES, *more),
+            costs=("power", *(name for name in more if name not in steered)),
+            rest=(0, 0, 0, height, 0, *others),
+            expressions=dict(more),
             gamma=GAMMA,
             replan_ticks=TICKS,
             envelope=_ENVELOPE,

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from bfm_ros.drivers.g1_switcher import RELEASE_ATTEMPTS, MotionSwitcher
-from bfm_ros.g1.messages import RELEASE_MODE
+from bfm_ros.drivers.unitree.codec import RELEASE_MODE
+from bfm_ros.drivers.unitree.g1 import G1
+from bfm_ros.drivers.unitree.switcher import RELEASE_ATTEMPTS, MotionSwitcher
 
 
 class Robot:
@@ -16,7 +17,7 @@ class Robot:
         self.controller = "ai"
         self.releases = 0
         self.now = 0.0
-        self.switcher = MotionSwitcher(self.answer, required=True)
+        self.switcher = MotionSwitcher(G1(), self.answer, required=True)
 
     def answer(self, request_id, call):
         code = 0
@@ -54,7 +55,7 @@ def test_a_release_that_keeps_failing_is_reported_with_its_code():
 
 @pytest.mark.parametrize("required", [True, False])
 def test_silence_means_released_only_if_the_user_vouches_for_it(required):
-    switcher = MotionSwitcher(lambda request_id, call: None, required)
+    switcher = MotionSwitcher(G1(), lambda request_id, call: None, required)
     switcher.poll(0.0)
     switcher.on_response(1, 0, '{"name": ""}')  # to another program's request
     assert switcher.released != required

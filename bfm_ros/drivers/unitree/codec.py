@@ -1,6 +1,6 @@
-"""The Unitree G1's low-level messages as NumPy records, with their CRC and their DDS encoding.
+"""Unitree's low-level messages as NumPy records, with their CRC and their DDS encoding.
 
-rclpy would build 35 Python objects for each message, 500 times a second. The nodes take and send raw bytes instead.
+rclpy would build a Python object for each motor, 500 times a second. The nodes take and send raw bytes instead.
 """
 
 import zlib
@@ -11,11 +11,6 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.errors import ControlError
-
-_LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
-_ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
-_LIMBS = (("left", _LEG), ("right", _LEG), ("waist", ("yaw", "roll", "pitch")), ("left", _ARM), ("right", _ARM))
-JOINTS = [f"{limb}_{part}_joint" for limb, parts in _LIMBS for part in parts]  # in motor order; six more are unused
 
 BUTTONS = ("R1", "L1", "Start", "Select", "R2", "L2", "F1", "F2", "A", "B", "X", "Y", "Up", "Right", "Down", "Left")
 
@@ -29,6 +24,9 @@ CHECK_MODE = 1001
 RELEASE_MODE = 1003
 SWITCHER_ERRORS = {7002: "it is busy", 7008: "the release failed"}
 
+F32 = "<f4"
+U32 = "<u4"
+
 _CDR_HEADER = b"\x00\x01\x00\x00"  # plain CDR, little-endian
 _REVERSED_BITS = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 
@@ -39,7 +37,8 @@ def crc(image: bytes) -> int:
     return int(f"{reflected ^ 0xFFFFFFFF:032b}"[::-1], 2)
 
 
-def _struct(**fields: Any) -> np.dtype:
+def struct(**fields: Any) -> np.dtype:
+    """A C struct, with the compiler's padding."""
     return np.dtype(list(fields.items()), align=True)
 
 
@@ -58,7 +57,8 @@ def _leaves(dtype: np.dtype, offset: int = 0) -> Iterator[tuple[int, int]]:
 class Codec:
     """Between a message on the wire and its C struct, which the CRC covers. They differ in padding alone."""
 
-    def __init__(self, dtype: np.dtype) -> None:
+    def __init__(self, package: str, dtype: np.dtype) -> None:
+        self.package = package  # of ROS, that has the message
         self.dtype = dtype
         self._size = 0  # bytes on the wire, without the header
         in_struct: list[int] = []  # where each byte of each number is
@@ -85,7 +85,7 @@ class Codec:
     def decode(self, raw: bytes) -> Array:
         """The message in the bytes that DDS carried. Raises `ControlError` if they are damaged."""
         if raw[:2] != _CDR_HEADER[:2] or not 0 <= len(raw) - 4 - self._size < 8:
-            raise ControlError(f"has {len(raw)} bytes, and is not the unitree_hg message that it should be")
+            raise ControlError(f"has {len(raw)} bytes, and is not the {self.package} message that it should be")
         image = np.zeros(self.dtype.itemsize, np.uint8)
         image[self._in_struct] = np.frombuffer(raw, np.uint8, offset=4)[self._on_wire]
         message = image.view(self.dtype).reshape(())
@@ -93,38 +93,6 @@ class Codec:
             missing = "has no CRC, as from unitree_mujoco's Python simulator; use its C++ one"
             raise ControlError("has a bad CRC" if message["crc"] else missing)
         return message
-
-
-_F = "<f4"  # float32
-_U = "<u4"  # uint32
-_MOTOR_CMD = _struct(mode="u1", q=_F, dq=_F, tau=_F, kp=_F, kd=_F, reserve=_U)
-_IMU = _struct(quaternion=(_F, 4), gyroscope=(_F, 3), accelerometer=(_F, 3), rpy=(_F, 3), temperature="<i2")
-_MOTOR_STATE = _struct(
-    mode="u1",
-    q=_F,
-    dq=_F,
-    ddq=_F,
-    tau_est=_F,
-    temperature=("<i2", 2),
-    vol=_F,
-    sensor=(_U, 2),
-    motorstate=_U,
-    reserve=(_U, 4),
-)
-LOW_CMD = Codec(_struct(mode_pr="u1", mode_machine="u1", motor_cmd=(_MOTOR_CMD, 35), reserve=(_U, 4), crc=_U))
-LOW_STATE = Codec(
-    _struct(
-        version=(_U, 2),
-        mode_pr="u1",
-        mode_machine="u1",
-        tick=_U,
-        imu_state=_IMU,
-        motor_state=(_MOTOR_STATE, 35),
-        wireless_remote=("u1", 40),
-        reserve=(_U, 4),
-        crc=_U,
-    )
-)
 
 
 def remote_buttons(state: Array) -> set[str]:

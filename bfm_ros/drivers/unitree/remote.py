@@ -1,12 +1,12 @@
-"""The G1's remote control, whose state is part of each LowState."""
+"""Unitree's remote control, whose state is part of each LowState."""
 
 import math
 
 from bfm_ros.arrays import Array
 from bfm_ros.control.faults import Fault, Severity, Source
-from bfm_ros.g1.hardware import REMOTE_TIMEOUT
-from bfm_ros.g1.messages import remote_buttons
+from bfm_ros.drivers.unitree.codec import remote_buttons
 
+REMOTE_TIMEOUT = 3.0  # s of all-zero bytes, which Unitree's SDK takes as a lost remote
 EMERGENCY_STOPS = ({"Select"}, {"L2", "B"})  # that of Unitree's examples, and that of its manual
 STOP = "X"
 REQUESTS = {"Start": "arm", "A": "start"}  # each only when pressed alone, because Unitree's modes are chords

@@ -1,12 +1,16 @@
-"""The G1's messages."""
+"""The G1's and the Go2's messages."""
 
 import json
 
 import numpy as np
 import pytest
 
+from bfm_ros.drivers.unitree import go2
+from bfm_ros.drivers.unitree.codec import crc, remote_buttons
+from bfm_ros.drivers.unitree.g1 import LOW_CMD, LOW_STATE
 from bfm_ros.errors import ControlError
-from bfm_ros.g1.messages import LOW_CMD, LOW_STATE, crc, remote_buttons
+
+CODECS = [(LOW_CMD, "LowCmd"), (LOW_STATE, "LowState"), (go2.LOW_CMD, "LowCmd"), (go2.LOW_STATE, "LowState")]
 
 
 def fill(record, fields):
@@ -39,6 +43,13 @@ def test_layouts_and_crcs_match_unitrees_sdk(shared):
     assert remote_buttons(message) == {"Start", "A"}
 
 
+def test_the_go2s_structs_have_the_sizes_and_offsets_of_unitrees_sdk():
+    command, state = go2.LOW_CMD.dtype, go2.LOW_STATE.dtype
+    assert (command.itemsize, state.itemsize) == (812, 1180)
+    assert [command.fields[name][1] for name in ("motor_cmd", "wireless_remote", "reserve")] == [24, 748, 804]
+    assert [state.fields[name][1] for name in ("motor_state", "tick", "power_v")] == [80, 1100, 1156]
+
+
 def test_the_crc_follows_its_definition():
     image, register = np.random.default_rng(0).bytes(64), 0xFFFFFFFF
     for word in np.frombuffer(image, "<u4").tolist():
@@ -49,20 +60,20 @@ def test_the_crc_follows_its_definition():
     assert crc(bytes(1000)) == 0xFE172F9F
 
 
-@pytest.mark.parametrize("codec", [LOW_CMD, LOW_STATE])
+@pytest.mark.parametrize("codec", [codec for codec, _ in CODECS])
 def test_a_message_survives_the_wire_and_damage_is_caught(codec):
     message = randomised(codec, 0)
     raw = codec.encode(message)
     assert codec.decode(raw) == message
     with pytest.raises(ControlError, match="bad CRC"):
         codec.decode(raw[:41] + bytes([raw[41] ^ 1]) + raw[42:])
-    with pytest.raises(ControlError, match="not the unitree_hg message"):
+    with pytest.raises(ControlError, match=f"not the {codec.package} message"):
         codec.decode(raw[:500])
 
 
-@pytest.mark.parametrize(("codec", "name"), [(LOW_CMD, "LowCmd"), (LOW_STATE, "LowState")])
+@pytest.mark.parametrize(("codec", "name"), CODECS)
 def test_the_encoding_is_rclpys(codec, name):
-    kind = getattr(pytest.importorskip("unitree_hg.msg", reason="Unitree's messages are not built"), name)
+    kind = getattr(pytest.importorskip(f"{codec.package}.msg", reason="Unitree's messages are not built"), name)
     from rclpy.serialization import deserialize_message, serialize_message
 
     def check(theirs, ours):

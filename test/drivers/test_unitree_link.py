@@ -6,9 +6,13 @@ import numpy as np
 import pytest
 
 from bfm_ros.control.faults import Severity, gravest
-from bfm_ros.drivers.g1_link import G1Link
+from bfm_ros.drivers.unitree import go2
+from bfm_ros.drivers.unitree.codec import BUTTONS
+from bfm_ros.drivers.unitree.g1 import G1, LOW_CMD, LOW_STATE
+from bfm_ros.drivers.unitree.link import Link
 from bfm_ros.drivers.watchdog import CommandWatchdog
-from bfm_ros.g1.messages import BUTTONS, JOINTS, LOW_CMD, LOW_STATE
+from bfm_ros.g1.motors import JOINTS
+from bfm_ros.model.bundle import Bundle
 from bfm_ros.sim.plant import Plant
 
 PERIOD = 0.002  # s
@@ -17,18 +21,20 @@ PERIOD = 0.002  # s
 class Bridge:
     """A link whose model lists its joints backwards, and supports two hardware types."""
 
-    def __init__(self, bundle, max_temperature=120, require_remote=True):
+    def __init__(self, bundle, max_temperature=120, require_remote=True, machine=None):
+        self.machine = machine = machine or G1()
         info = {key: value[::-1] if isinstance(value, list) else value for key, value in bundle.info().items()}
-        self.watchdog = CommandWatchdog(JOINTS, 0.08)
+        self.watchdog = CommandWatchdog(machine.joints, 0.08)
         self.watchdog.on_model(json.dumps(info | {"hardware_types": [5, 11]}))
-        self.link = G1Link(self.watchdog, 0.07, max_temperature, require_remote)
+        self.link = Link(machine, self.watchdog, 0.07, max_temperature, require_remote)
         self.link.released = True
         self.now = 0.0
         self.requests = []
         self.pose = bundle.robot.column("default")
-        self.state = LOW_STATE.new()
-        self.state["mode_machine"] = 11
-        self.state["motor_state"]["q"][:29] = self.pose
+        self.state = machine.low_state.new()
+        if isinstance(machine, G1):
+            self.state["mode_machine"] = 11
+        self.state["motor_state"]["q"][: len(self.pose)] = self.pose
         self.press()
 
     @property
@@ -41,11 +47,11 @@ class Bridge:
     def cycle(self, seconds=PERIOD, damage=0, tick=1, armed=True):
         self.now += seconds
         self.state["tick"] += tick
-        raw = LOW_STATE.encode(self.state)
+        raw = self.machine.low_state.encode(self.state)
         self.requests += self.link.on_state(raw[:-1] + bytes([raw[-1] ^ damage]), self.now) or []
         self.link.check_silence(self.now)
-        self.watchdog.on_command(JOINTS, self.pose if armed else [], self.link.motors["q"], self.now)
-        return LOW_CMD.decode(self.link.command(self.watchdog.targets(self.now)))
+        self.watchdog.on_command(self.machine.joints, self.pose if armed else [], self.link.motors["q"], self.now)
+        return self.machine.low_cmd.decode(self.link.command(self.watchdog.targets(self.now)))
 
 
 @pytest.fixture
@@ -239,3 +245,30 @@ def test_the_simulated_wrists_take_the_bridges_damping_without_chatter(bundle, b
         plant.advance(1)
         assert plant.torque[0, wrist] == pytest.approx(np.clip(-8 * speeds[-1], -limit, limit), rel=0.01)
     assert np.abs(speeds[50:]).max() < 0.1
+
+
+@pytest.fixture
+def dog():
+    return Bridge(Bundle("go2"), machine=go2.Go2())
+
+
+def test_a_go2_is_sent_its_own_header_and_the_models_gains(dog):
+    command = dog.cycle()
+    assert (command["head"].tolist(), command["level_flag"]) == ([0xFE, 0xEF], 0xFF)
+    motors = command["motor_cmd"]
+    np.testing.assert_allclose(motors["q"][:12], dog.pose, rtol=1e-6)
+    assert motors["kp"][2] > motors["kp"][1] > 0  # the knee's motor is the stronger
+    assert (motors["mode"].tolist(), motors["kp"][12:].any()) == ([1] * 12 + [0] * 8, False)
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "reason"),
+    [("reserve", (4, 500), "FL_hip_joint reports the motor fault 0x4"), ("temperature", 91, "FL_hip_joint is at 91 C")],
+)
+def test_a_go2_is_damped_for_a_motors_trouble_but_not_for_its_bus_rate_or_lost_packets(dog, field, value, reason):
+    dog.state["motor_state"]["reserve"][:, 1] = 525
+    dog.state["motor_state"]["lost"] = 7
+    assert dog.cycle()["motor_cmd"]["kp"].any()
+    dog.state["motor_state"][field][3] = value
+    motors = dog.cycle()["motor_cmd"][:12]
+    assert (motors["kp"].any(), set(motors["kd"].tolist()), reason in dog.fault.reason) == (False, {3}, True)

@@ -1,4 +1,4 @@
-"""The conversation with the G1's motion switcher, which runs Unitree's own controller."""
+"""The conversation with a robot's motion switcher, which runs Unitree's own controller."""
 
 import json
 import math
@@ -6,19 +6,20 @@ import secrets
 from collections.abc import Callable
 
 from bfm_ros.control.faults import Fault, Severity, Source
-from bfm_ros.g1.messages import CHECK_MODE, RELEASE_MODE, SWITCHER_ERRORS
+from bfm_ros.drivers.unitree.codec import CHECK_MODE, RELEASE_MODE, SWITCHER_ERRORS
+from bfm_ros.drivers.unitree.machine import Machine
 
 RELEASE_ATTEMPTS = 5
 RELEASE_PERIOD = 2.0  # s between them; Unitree's examples wait 1 to 5
 
 _REMEMBERED_CALLS = 20  # whose answers are still taken
-_HOW_TO_RELEASE = "hang the robot on a gantry, then call g1/release"
 
 
 class MotionSwitcher:
     """`send` publishes a request with its id and its call. Unless an answer is `required`, silence means released."""
 
-    def __init__(self, send: Callable[[int, int], None], required: bool) -> None:
+    def __init__(self, machine: Machine, send: Callable[[int, int], None], required: bool) -> None:
+        self._machine = machine
         self._send = send
         self._calls: dict[int, int] = {}  # by id
         self._controller: str | None = None if required else ""  # its name; empty if none runs, and None if unknown
@@ -37,15 +38,16 @@ class MotionSwitcher:
         """Why they are not."""
         if self.released:
             return None
-        remedy = _HOW_TO_RELEASE
+        machine = self._machine
+        remedy = f"{machine.before_release}, then call {machine.name}/release"
         if self._gave_up:
             reason = f"the release of Unitree's own controller failed {RELEASE_ATTEMPTS} times: {self._last_answer()}"
-            remedy = "call g1/release again, or press L2 + R2 on the remote"
+            remedy = f"call {machine.name}/release again, or {machine.other_release}"
         elif self._controller is None:
             reason = "the motion switcher has not said whether Unitree's own controller is running"
             remedy = "check the link to the robot, or see require_motion_switcher"
         else:
-            reason = f"Unitree's own controller ('{self._controller}') is running; {_HOW_TO_RELEASE}"
+            reason = f"Unitree's own controller ('{self._controller}') is running; {remedy}"
         return Fault(Source.DRIVER, Severity.DAMP, reason, remedy)
 
     def release(self, now: float) -> None:

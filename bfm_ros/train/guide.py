@@ -1,0 +1,51 @@
+"""Actions that kinematics says are about right for an upright robot. PPO's loss pulls the actor toward them.
+
+They know nothing of balance, and none of this is in the exported model.
+"""
+
+import numpy as np
+from torch import Tensor, nn
+
+from bfm_ros.train.actor import Actor, needs_steps
+from bfm_ros.train.legs import Legs
+from bfm_ros.train.quantities import TRAVEL, VX
+from bfm_ros.train.tensors import constant
+
+_SWING_PEAK = 1.15  # a swing's top speed, in those that the task reads
+_LIFT = 1.5  # of the gait's, since a servo falls short of a quick movement
+_PROBE = 0.005  # m
+_ITERATIONS = 5
+
+
+class Guide(nn.Module):
+    """The upper body holds its pose against gravity, and swings as asked. The legs step in time with the clock."""
+
+    def __init__(self, actor: Actor) -> None:
+        super().__init__()
+        self._actor = actor
+        robot = actor.robot
+        spec = robot.spec
+        self._stiffness = constant(spec.column("kp"))
+        self._lag = float(np.mean((spec.column("kd") / spec.column("kp"))[robot.legs])) + robot.dt  # s
+
+        legs = Legs(robot.kinematics, spec.column("default"))
+        places = legs.feet(robot.kinematics.frames(robot.standing))[0]
+        probes = robot.at_rest(places.size)
+        legs.reach(probes, places + _PROBE * np.eye(places.size).reshape(-1, *places.shape), _ITERATIONS)
+        self._places = constant(places)
+        self._inverse_jacobian = constant((probes.joint_pos - robot.standing.joint_pos) / _PROBE)  # rad/m
+
+    def forward(self, wanted: Tensor, phases: Tensor, gravity_torques: Tensor) -> Tensor:
+        """(robots, joints), for the quantities `wanted`, the clocks' `phases`, and torques (robots, joints) in N m."""
+        actor = self._actor
+        clocks = actor.clocks
+        ahead = phases + self._lag / clocks.gait.period[0]
+        steps = clocks.steps(ahead, wanted[:, TRAVEL], self._places, wanted[:, VX, None])
+        steps[..., 2] *= _LIFT
+        angles = needs_steps(wanted) * steps.flatten(1) @ self._inverse_jacobian
+
+        upper = actor.upper_body
+        sag = gravity_torques.nan_to_num(0, 0, 0) / self._stiffness
+        reach = _SWING_PEAK * actor.swing_speeds(wanted) / clocks.wave_rates()[upper]
+        angles[:, upper] = sag[:, upper] + reach * clocks.waves(phases)[:, upper]
+        return angles / actor.scale
