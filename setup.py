@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 
 SHARE = "share/bfm_ros"
 MODELS = ("models/g1", "models/g1_learned", "models/go2", "recipes/g1_learned", "recipes/go2")
-DATA = ("launch", "config", "config/motions", "config/routines", *MODELS)
+DATA = ("launch", "config", "config/motions", "config/routines", "config/scenes", *MODELS)
 NODES = (
     "task_node",
     "policy_node",

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
@@ -19,6 +20,7 @@ from bfm_ros.cli.common import (
     require_extra,
     require_ros,
     show,
+    show_table,
 )
 from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.evaluation.machine import describe_processor
@@ -27,10 +29,16 @@ from bfm_ros.ros.isolation import confine, isolate
 if TYPE_CHECKING:
     from bfm_ros import TaskEngine
     from bfm_ros.bench.latency import Prompt
+    from bfm_ros.model.providers import Device
+
+PROMPTS = 200
 
 
 def bench(
-    prompts: Annotated[int, typer.Option(min=1, help="How many random prompts to send; a fifth are goals.")] = 200,
+    prompts: Annotated[
+        int | None,
+        typer.Option(min=1, help=f"How many random prompts to send; a fifth are goals. By default {PROMPTS}."),
+    ] = None,
     soak: Annotated[float, typer.Option(min=0, help="Instead, prompt, stop and restart it for this many minutes.")] = 0,
     starts: Annotated[int, typer.Option(min=0, help="Instead, count false faults in this many launches.")] = 0,
     sim_time: Annotated[
@@ -50,11 +58,18 @@ def bench(
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
-    """Start the simulation, and measure prompt latency, command rate, tick time and memory."""
-    if sum(map(bool, (speed, bridge, odometry, soak, starts, joins))) > 1:
+    """Start the simulation, and measure prompt latency, command rate, tick time and memory.
+
+    With only --device cuda or tensorrt, it times the encoder, BLS and the policy there beside the CPU instead.
+    """
+    modes = sum(map(bool, (speed, bridge, odometry, soak, starts, joins)))
+    if modes > 1:
         raise ConfigError("give only one of --speed, --bridge, --odometry, --soak, --starts and --joins")
     if sim_time and not starts:
         raise ConfigError("--sim-time goes with --starts")
+    if as_device(device) in ("cuda", "tensorrt") and not (modes or prompts or rehearse or mjcf):
+        _compare_with_cpu(model, as_device(device), as_json)
+        return
     if speed:
         if model or mjcf or rehearse:
             raise ConfigError("--speed measures the default model, and takes none of --model, --mjcf and --rehearse")
@@ -87,9 +102,23 @@ def bench(
     elif joins:
         figures = measure_joins(arguments, joins)
     else:
-        chosen = _random_prompts(open_engine(model, None, "fast", device, None), prompts)
+        chosen = _random_prompts(open_engine(model, None, "fast", device, None), prompts or PROMPTS)
         figures = measure_soak(arguments, bundle, chosen, soak) if soak else measure_latency(arguments, chosen)
     show({"processor": describe_processor(), "buffer_size": bundle.buffer_size, **figures}, as_json)
+
+
+def _compare_with_cpu(model: str | Path | None, device: "Device", as_json: bool) -> None:
+    from bfm_ros.evaluation.devices import compare_devices
+    from bfm_ros.model.bundle import Bundle
+
+    rows = compare_devices(Bundle(model), device)
+    if as_json:
+        show({row.job: row._asdict() | {"agrees": row.agrees} for row in rows}, as_json)
+    else:
+        cells = [(*row[:3], f"{row.difference:.1e}", "yes" if row.agrees else "NO") for row in rows]
+        show_table(cells, "job", "CPU, ms", f"{device}, ms", "difference", "agree")
+    if wrong := [row.job for row in rows if not row.agrees]:
+        raise ConfigError(f"{device} and the CPU disagree on {' and '.join(wrong)}; run the robot with device:=cpu")
 
 
 def _random_prompts(engine: "TaskEngine", count: int) -> list["Prompt"]:

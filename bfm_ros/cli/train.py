@@ -23,7 +23,8 @@ _NO_RECIPE = (
 
 def train(
     name: Annotated[
-        str | None, typer.Argument(metavar="RECIPE", help="A recipe's file, or a shipped one's name: g1_learned or go2.")
+        str | None,
+        typer.Argument(metavar="RECIPE", help="A recipe's file, or a shipped one's name: g1_learned or go2."),
     ] = None,
     init: Annotated[
         Path | None, typer.Option(metavar="ROBOT.xml", help="Print a first recipe for the robot in this MJCF.")

@@ -33,11 +33,12 @@ def open_node(namespace: str, name: str = "bfm_client") -> Iterator[Node]:
                 node = Node(unique, namespace=namespace, context=context, start_parameter_services=False)
         except rclpy.exceptions.NameValidationException as error:
             raise ConfigError(str(error)) from error
+        joined = time.monotonic()
         try:
             yield node
         finally:
             if may_hang():
-                wait_for_discovery(node)
+                wait_for_discovery(node, joined)
             node.destroy_node()
     finally:
         context.shutdown()

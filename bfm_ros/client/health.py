@@ -50,7 +50,9 @@ def examine(client: Connection, required: bool) -> Iterator[Finding]:
     with watch_stalls() as stalls:
         survey = _survey(client)
     bridge = survey.nodes.get("unitree_bridge", {})
-    is_deaf = not any(name.endswith("_standin") for name in survey.nodes) and float(bridge.get("lowstate_hz", "nan")) == 0
+    is_deaf = (
+        not any(name.endswith("_standin") for name in survey.nodes) and float(bridge.get("lowstate_hz", "nan")) == 0
+    )
     yield from findings.check_network(os.environ, survey.middleware, has_bridge=is_deaf)
     yield findings.check_stalls(stalls, _WATCH)
     if survey.nodes:

@@ -89,7 +89,7 @@ def interval(values: Sequence[float]) -> float:
 def make_trials(engine: TaskEngine, suite: Suite | None, options: dict[str, Any]) -> dict[str, Trial]:
     """`suite`, its sparse form and goal poses. Without one: each suite that suits the model, and random rewards."""
     suites = {"suite": suite or read_suite(engine.bundle)}
-    if not suite and engine.bundle.floor.any():
+    if not suite and engine.bundle.floor.any() and all(map(engine.language.accepts, whole_body_suite().tasks.values())):
         suites["whole-body suite"] = whole_body_suite()
     trials = {}
     for name, dense in suites.items():

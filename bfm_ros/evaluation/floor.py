@@ -35,19 +35,26 @@ _TOUCHING = 0.015  # m; about how far a head that strikes moves in a tick
 def score_get_ups(
     engine: TaskEngine, count: int, seed: int, progress: Callable[[float], None] = lambda _: None, **options: Any
 ) -> dict[str, Any]:
-    """Robots go limp in random upright states of the buffer, with a push, and are then told to get up."""
+    """Robots go limp in random upright states of the buffer, with a push, and are then told to get up.
+
+    One with more than two feet would only sink, so it is first rolled onto its side or its back.
+    """
     bundle = _whole_body(engine, "get up").bundle
     rng = np.random.default_rng(seed)
     rate = bundle.manifest.control_rate
     loop = ClosedLoop(bundle, range(count), **options)
     tall = _STANDING_HEIGHT * loop.states.base_pos[0, 2]
-    loop.start(bundle.buffer[rng.choice(np.flatnonzero(~bundle.floor), count)])
+    start = bundle.buffer[rng.choice(np.flatnonzero(~bundle.floor), count)]
+    if overturned := len(bundle.parts.feet) > 2:
+        start.base_quat[:] = bundle.kinematics.attitude(rng.uniform(0.5, 1.5, count) * np.pi, np.zeros(count))
+        start.base_pos[:, 2] = bundle.parts.size
+    loop.start(start)
     bearing = rng.uniform(-np.pi, np.pi, count)
     loop.plant.push(
         rng.uniform(0, _MAX_TRIP, (count, 1)) * np.column_stack([np.cos(bearing), np.sin(bearing), 0 * bearing])
     )
     loop.limp(LIMP_SECONDS)
-    chest = loop.states.to_world(bundle.robot.heading_axis)[:, 2]
+    chest = loop.states.to_world(-np.array(bundle.robot.up_axis) if overturned else bundle.robot.heading_axis)[:, 2]
 
     loop.get_up()
     seconds = np.zeros(count)  # for which each has been getting up

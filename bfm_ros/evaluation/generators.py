@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bfm_ros.arrays import Array
+from bfm_ros.errors import ConfigError
 from bfm_ros.evaluation.goals import collides
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.sim.engine import TaskEngine
@@ -25,12 +26,15 @@ def random_reward(engine: TaskEngine, rng: np.random.Generator, legs: bool = Tru
     robot = engine.bundle.robot
     kinematics = engine.bundle.kinematics
     leg_links = {kinematics.link_names[link] for foot in kinematics.feet for link in kinematics.chain(foot)}
-    links = [alias for alias, link in robot.link_aliases.items() if legs or link not in leg_links]
+    named = robot.link_aliases or {name: point.link for name, point in kinematics.parts.points.items()}
+    links = [alias for alias, link in named.items() if legs or link not in leg_links]
     joints = [name for index, name in enumerate(robot.joint_names) if legs or index not in kinematics.legs]
     body = [f"{link}.{axis}" for link in links for axis in "xyz"] + [f"{joint}.pos" for joint in joints]
     if rng.random() < 0.1:
         return f"{rng.choice(['', '-'])}{rng.choice(BASE)}"
-    names = [name for name in BASE if rng.random() < 0.55] + [*rng.choice(body, rng.integers(3), replace=False)]
+    names = [name for name in BASE if rng.random() < 0.55] + [
+        *rng.choice(body, min(int(rng.integers(3)), len(body)), replace=False)
+    ]
     factors = []
     for name in names or ["base.vx"]:
         low, high = _range(engine, name)
@@ -68,6 +72,8 @@ def hard_goal(engine: TaskEngine, rng: np.random.Generator) -> dict[str, float]:
 def real_hands(engine: TaskEngine, rng: np.random.Generator) -> Array:
     """`HANDS` of a standing robot whose arms are those of a random upright state, in m."""
     bundle = engine.bundle
+    if not set(HANDS) <= engine.quantities.keys():
+        raise ConfigError(f"this measure needs two hands, and the robot '{bundle.robot.name}' has none by those names")
     arms = [joint for arm in bundle.kinematics.arms for joint in arm]
     pose = bundle.robot.column("default")
     for row in rng.choice(np.flatnonzero(~bundle.floor), 100):

@@ -19,8 +19,10 @@ SECONDS = 5.0
 BALANCED_SECONDS = 8.0  # lifting a foot, or stepping into a stance, takes a few
 HELD = 2.0  # s at the end, over which errors are measured
 
-_SQUAT = {"hip_pitch": -1, "knee": 2, "ankle_pitch": -1}  # keeps the feet flat and the pelvis upright
-_DEPTHS = (0.15, 0.85)  # rad, of the ankle
+_SQUAT = np.array([-1, 2, -1])  # of a hip, a knee and any ankle, which keeps the feet flat and the base level
+_DEPTHS = (0.15, 0.85)  # rad, of the hip
+_SIDEWAYS = 0.9  # of a joint's axis, for it to bend the leg
+_STILL_JOINT = 0.5  # rad/s
 _TRIES = 100
 
 # A balanced goal's ranges: the pelvis's drop, and the second foot's place from its default one, all in m.
@@ -34,8 +36,16 @@ def random_goal(bundle: Bundle, rng: np.random.Generator) -> dict[str, float]:
     """A squat of any depth, with every upper-body joint uniform over the buffer's range, and no self-collision."""
     pose = bundle.robot.column("default")
     depth = rng.uniform(*_DEPTHS)
-    for index, name in enumerate(bundle.robot.joint_names):
-        pose[index] = next((depth * gain for part, gain in _SQUAT.items() if part in name), pose[index])
+    kinematics = bundle.kinematics
+    rotations = kinematics.frames(kinematics.standing(pose)).rotations[0, kinematics.model.jnt_bodyid[1:] - 1]
+    leftward = np.einsum("jb,jb->j", rotations[:, 1], kinematics.model.jnt_axis[1:])
+    for leg in bundle.parts.legs:
+        joints = [joint for joint in map(bundle.robot.joint_names.index, leg) if abs(leftward[joint]) > _SIDEWAYS][:3]
+        bend = _SQUAT[: len(joints)] * np.sign(leftward[joints])
+        if len(joints) == len(_SQUAT):
+            pose[joints] = depth * bend
+        elif len(joints) == 2:  # a leg with no ankle folds further from its default, whichever way that is
+            pose[joints] += (depth - _DEPTHS[0]) / 2 * bend * np.sign(pose[joints[1]] * bend[1])
     for _ in range(_TRIES):
         pose = _with_random_upper_body(bundle, pose, rng)
         if not collides(bundle, pose):
@@ -47,9 +57,13 @@ def random_balanced_goal(bundle: Bundle, rng: np.random.Generator) -> dict[str, 
     """A pose on one foot or on two, drawn from the robot's geometry and not from what the model has done.
 
     The feet that carry it are flat, its centre of mass is over their middle, and its upper body is `random_goal`'s.
+    On more than two feet it is the pose of a buffer state at rest.
     """
     if len(bundle.parts.feet) != 2:
-        raise ConfigError("balanced goals are for a robot with two feet")
+        still = np.abs(bundle.buffer.joint_vel).max(1) < _STILL_JOINT
+        return _by_name(
+            bundle, _with_random_upper_body(bundle, bundle.buffer.joint_pos[rng.choice(np.flatnonzero(still))], rng)
+        )
     ranges = _ON_ONE_FOOT if rng.random() < _ONE_LEG_SHARE else _ON_TWO_FEET
     for _ in range(_TRIES):
         pose = _with_random_upper_body(bundle, bundle.robot.column("default"), rng)
@@ -76,7 +90,10 @@ def collides(bundle: Bundle, pose: Array) -> bool:
 def score_goals(
     engine: TaskEngine, count: int, seed: int, solve: Solve | None = None, **options: Any
 ) -> dict[str, Any]:
-    """Errors over `count` random goals, as the mean and the worst goal's. `options` are `rollout`'s."""
+    """Errors over `count` random goals, as the mean and the worst goal's. `options` are `rollout`'s.
+
+    The joints that count are the upper body's, or all of a robot that has none.
+    """
     bundle = engine.bundle
     rng = np.random.default_rng(seed)
     poses = [random_goal(bundle, rng) for _ in range(count)]
@@ -85,7 +102,9 @@ def score_goals(
     errors = []
     for goal, run in zip(goals, runs, strict=True):
         held = run.states[run.time > SECONDS - HELD]
-        joint = np.sqrt(np.square(held.joint_pos - goal.state.joint_pos)[:, bundle.kinematics.upper_body].mean())
+        joint = np.sqrt(
+            np.square(held.joint_pos - goal.state.joint_pos)[:, bundle.kinematics.upper_body or slice(None)].mean()
+        )
         height = np.abs(held.base_pos[:, 2] - goal.state.base_pos[0, 2]).mean()
         errors.append((joint, height, np.linalg.norm(held.base_pos[-1, :2] - held.base_pos[0, :2]) / HELD))
     result: dict[str, Any] = {"goals": count, "falls": falls(runs)}

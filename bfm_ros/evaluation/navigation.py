@@ -21,6 +21,9 @@ SPEEDS = ((0.05, -0.05, 0.1, -0.1, 0.2, 0.5, 0.9), (0.05, -0.1, 0.3), (0.1, -0.1
 SLOW_SECONDS = 12.0
 
 _RAMP = 2.0  # s before a velocity counts
+_SLOWEST = 0.1  # m/s
+_STRAIGHT_SECONDS = 30.0
+_BLENDED = (0.3, 0.9)  # m/s
 _RELATIVE_ERROR = 0.3
 _ERROR_AT_SPEED = (0.05, 0.05, 0.1)  # m/s and rad/s
 
@@ -82,3 +85,33 @@ def score_slow_velocities(engine: TaskEngine, count: int, seed: int, **options: 
         means[f"{AXES[axis]} {speed:g}"] = mean
         missed += abs(mean - speed) > min(_RELATIVE_ERROR * abs(speed), _ERROR_AT_SPEED[axis])
     return {"means": means, "velocities": len(wanted), "missed": missed, "falls": falls(runs)}
+
+
+def score_speeds(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
+    """The mean speed, and the turn in 30 s, at `count` velocities straight ahead from 0.1 m/s to the fastest."""
+    wanted = np.linspace(_SLOWEST, engine.velocity_range[1, 0], count).round(2)
+    tasks = [engine.velocity(speed) for speed in wanted]
+    runs = rollout(engine.bundle, tasks, seconds=_STRAIGHT_SECONDS, seeds=range(seed, seed + count), **options)
+    speeds = np.array([run.quantities["base.vx"][run.time > _RAMP].mean() for run in runs])
+    turns = np.degrees([abs(run.quantities["base.wz"].mean()) * _STRAIGHT_SECONDS for run in runs])
+    return {
+        "means": {f"{asked:g} m/s": float(speed) for asked, speed in zip(wanted, speeds, strict=True)},
+        "worst_speed_error": float(np.abs(speeds - wanted).max()),
+        "worst_heading_drift_degrees": float(turns.max()),
+        "falls": falls(runs),
+    }
+
+
+def score_blends(engine: TaskEngine, count: int, seed: int, **options: Any) -> dict[str, Any]:
+    """The speeds under `count` even blends from the task vector for 0.3 m/s to that for 0.9."""
+    slow, fast = (engine.velocity(speed).z for speed in _BLENDED)
+    tasks = [engine.vector(slow + share * (fast - slow)) for share in np.linspace(0, 1, count)]
+    runs = rollout(engine.bundle, tasks, seconds=SLOW_SECONDS, seeds=[seed] * count, **options)
+    speeds = [float(run.quantities["base.vx"][run.time > _RAMP].mean()) for run in runs]
+    steps = np.diff(speeds, prepend=speeds[0])
+    return {
+        "speeds": " ".join(f"{speed:.2f}" for speed in speeds),
+        "largest_step": float(steps.max()),
+        "largest_drop": float(-steps.min()),
+        "falls": falls(runs),
+    }

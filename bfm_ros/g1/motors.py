@@ -4,9 +4,15 @@ from collections.abc import Sequence
 
 from bfm_ros.robot.spec import Motor
 
-_LEG = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
-_ARM = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
-_LIMBS = (("left", _LEG), ("right", _LEG), ("waist", ("yaw", "roll", "pitch")), ("left", _ARM), ("right", _ARM))
+_LEG_JOINTS = ("hip_pitch", "hip_roll", "hip_yaw", "knee", "ankle_pitch", "ankle_roll")
+_ARM_JOINTS = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow", "wrist_roll", "wrist_pitch", "wrist_yaw")
+_LIMBS = (
+    ("left", _LEG_JOINTS),
+    ("right", _LEG_JOINTS),
+    ("waist", ("yaw", "roll", "pitch")),
+    ("left", _ARM_JOINTS),
+    ("right", _ARM_JOINTS),
+)
 JOINTS = [f"{limb}_{part}_joint" for limb, parts in _LIMBS for part in parts]  # in motor order
 
 _HIP = Motor(effort_limit=88.0, max_speed=32.0, armature=0.01017752)

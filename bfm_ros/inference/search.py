@@ -37,6 +37,9 @@ _MET = 0.04  # a cost under which no other start is tried, and by which a later 
 _CONVERGED = 2e-5  # the least gain of an iteration, as a part of 1 + 100 cost
 _MAX_STEP = 0.7  # of any coordinate in one iteration
 _DIFFERENCE = 1e-4  # of a coordinate, for the Jacobian
+_RELAXATIONS = 25  # steps toward rest, once the prompt is met
+_MAX_RELAXATION = 0.3  # of any coordinate in one of them
+_RELAXED = 0.004  # likewise, under which they end
 _UNDEFINED = 30.0  # the residual where an expression has no value
 _SAMPLE = 192  # states of each posture, among which to look for a start
 _RIVALS = 2  # postures that are searched when standing falls short
@@ -99,7 +102,7 @@ class PoseSearch:
             again = self.descend(residuals, rest, posture, start) if cost < found.cost - _MET else found
             if again.cost < found.cost - _MET:
                 found = again
-        return found
+        return self._relaxed(residuals, rest, found) if found.cost <= _MET else found
 
     def in_other_postures(self, residuals: Residuals, rest: Array, to_beat: float, floor: bool) -> list[Found]:
         """The best states of the most promising postures with a penalty under `to_beat`; on the floor if `floor`."""
@@ -128,9 +131,7 @@ class PoseSearch:
         iterations: int = ITERATIONS,
     ) -> Found:
         """The nearest local optimum to `start`, or to rest."""
-        at_rest = np.zeros(len(posture.low))
-        at_rest[: len(self._upper)] = rest[self._upper]
-        at_rest = at_rest.clip(posture.low, posture.high)
+        at_rest = self._at_rest(rest, posture)
         x = at_rest if start is None else self._coordinates(posture, start)
         point = self._linearise(residuals, posture, at_rest, x)
         damping = 0.02 * (1 + point.cost)
@@ -148,6 +149,28 @@ class PoseSearch:
             if gain < _CONVERGED * (1 + 100 * point.cost):
                 break
         return Found(point.state, point.cost, posture, point.value)
+
+    def _relaxed(self, residuals: Residuals, rest: Array, found: Found) -> Found:
+        """The state nearest to rest among those that meet the prompt as well.
+
+        Those lie along a narrow, curved valley, in which `descend` stalls at a place that depends on its path. So here
+        a step that climbs the valley's side is taken too, since the next comes back down.
+        """
+        posture = found.posture
+        at_rest = self._at_rest(rest, posture)
+        best = point = self._linearise(residuals, posture, at_rest, self._coordinates(posture, found.state))
+        for _ in range(_RELAXATIONS):
+            step = _bounded_step(point, posture, _ARM_PENALTY / 2)
+            if (size := np.abs(step).max(initial=0)) < _RELAXED:
+                break
+            point = self._linearise(residuals, posture, at_rest, point.x + step * min(1, _MAX_RELAXATION / size))
+            best = min(best, point, key=lambda other: other.value)
+        return Found(best.state, best.cost, posture, best.value) if best.value < found.value else found
+
+    def _at_rest(self, rest: Array, posture: Posture) -> Array:
+        at_rest = np.zeros(len(posture.low))
+        at_rest[: len(self._upper)] = rest[self._upper]
+        return at_rest.clip(posture.low, posture.high)
 
     def _best_sample(self, residuals: Residuals, posture: Posture) -> tuple[float, States]:
         """The lowest cost among a sample of the posture's states in the buffer, and that state."""

@@ -1,6 +1,7 @@
 """What inference gives, and what it may know of the robot."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,13 @@ from bfm_ros.arrays import Array, unit
 from bfm_ros.model.networks import TaskGraph
 from bfm_ros.prompts.permits import IN_PLACE, Permits
 from bfm_ros.robot.state import States
+
+
+class RehearsedStep(NamedTuple):
+    """The robot after one control step of a rehearsal."""
+
+    state: States
+    settling: bool  # whether the policy was still on its way
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Task:
     shortfall: float = 0.0  # m by which the destination's worst palm misses its target
     permits: Permits = IN_PLACE  # whether it may travel or jump, and means to go to the floor
     route: States | None = None  # if `goal` is only a step on the way: the states that are still to come
+    rehearsal: Sequence[RehearsedStep] = field(default=(), repr=False)  # if it was the only candidate in that
 
     @property
     def destination(self) -> States | None:

@@ -3,20 +3,17 @@
 import time
 from collections.abc import Iterator
 
-import numpy as np
 from builtin_interfaces.msg import Duration
-from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
-from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from bfm_ros.arrays import Array
 from bfm_ros.robot.place import place_of
 from bfm_ros.robot.state import States
+from bfm_ros.ros.markers import at, marker, markers_of
 from bfm_ros.ros.monitor import MonitorNode
 from bfm_ros.ros.parameters import Parameters
-from bfm_ros.viewer.figure import Figure, Shape, homogeneous, pose_of_place
+from bfm_ros.viewer.figure import Figure, pose_of_place
 from bfm_ros.viewer.status import Status
 from bfm_ros.viewer.targets import Targets, read_targets
 
@@ -49,68 +46,31 @@ class MarkerNode(MonitorNode[Parameters]):
         if not (self._markers.get_subscription_count() and (measured := self.measured_pose())):
             return
         state = measured.state
-        overhead = _at(state.base_pos[0] + _LABEL_OFFSET)
-        label = _marker("task", Marker.TEXT_VIEW_FACING, overhead, _LABEL_SIZE, _LABEL_COLOUR)
+        overhead = at(state.base_pos[0] + _LABEL_OFFSET)
+        label = marker("task", Marker.TEXT_VIEW_FACING, overhead, _LABEL_SIZE, _LABEL_COLOUR)
         markers = [*self._body("robot", self._figure.link_poses(state)), label]
         if self._summary and self._summary.is_fresh(time.monotonic()):
             label.text = self._summary["prompt"][:100] or "stand"
             markers += self._goals(read_targets(self._summary, self.bundle.robot, state), state)
         else:
             label.text = "task_node does not answer"
-        for index, marker in enumerate(markers):
-            marker.id = index
+        for index, item in enumerate(markers):
+            item.id = index
+            item.lifetime = _LIFETIME
         self._markers.publish(MarkerArray(markers=markers))
 
     def _goals(self, targets: Targets, state: States) -> Iterator[Marker]:
         if targets.place:
-            pose = pose_of_place(targets.place) @ _at(_ARROW_OFFSET)
-            yield _marker("goal", Marker.ARROW, pose, _ARROW_SIZE, _GOAL_COLOUR)
-        if targets.pose is not None:
+            pose = pose_of_place(targets.place) @ at(_ARROW_OFFSET)
+            yield marker("goal", Marker.ARROW, pose, _ARROW_SIZE, _GOAL_COLOUR)
+        if targets.state:
+            yield from self._body("goal", self._figure.link_poses(targets.state), _GOAL_COLOUR)
+        elif targets.pose is not None:
             ghost = self._figure.ghost_poses(targets.pose, place_of(self.bundle.robot, state))
             yield from self._body("goal", ghost, _GOAL_COLOUR)
         for point in targets.hands.values():
-            yield _marker("goal", Marker.SPHERE, _at(point), _HAND_GOAL_SIZE, _GOAL_COLOUR)
+            yield marker("goal", Marker.SPHERE, at(point), _HAND_GOAL_SIZE, _GOAL_COLOUR)
 
     def _body(self, name: str, links: Array, colour: ArrayLike | None = None) -> Iterator[Marker]:
         for shape in self._figure.shapes:
-            for kind, pose, size in _primitives(shape):
-                yield _marker(name, kind, links[shape.link] @ pose, size, shape.rgba if colour is None else colour)
-
-
-def _primitives(shape: Shape) -> Iterator[tuple[int, Array, ArrayLike]]:
-    """The type, pose and size of each marker that makes up a shape. A mesh has none."""
-    diameter, length, _ = 2 * shape.size
-    if shape.kind == "box":
-        yield Marker.CUBE, shape.pose, 2 * shape.size
-    elif shape.kind == "ellipsoid":
-        yield Marker.SPHERE, shape.pose, 2 * shape.size
-    elif shape.kind == "sphere":
-        yield Marker.SPHERE, shape.pose, [diameter] * 3
-    elif shape.kind in ("cylinder", "capsule"):
-        yield Marker.CYLINDER, shape.pose, [diameter, diameter, length]
-    if shape.kind == "capsule":
-        for end in (-length / 2, length / 2):
-            yield Marker.SPHERE, shape.pose @ _at((0, 0, end)), [diameter] * 3
-
-
-def _at(position: ArrayLike) -> Array:
-    """(4, 4): the pose there that is not turned."""
-    return homogeneous(np.asarray(position), np.eye(3))
-
-
-def _marker(name: str, kind: int, pose: Array, size: ArrayLike, rgba: ArrayLike) -> Marker:
-    position = Point(**_fields("xyz", pose[:3, 3]))
-    orientation = Quaternion(**_fields("xyzw", Rotation.from_matrix(pose[:3, :3]).as_quat()))
-    return Marker(
-        header=Header(frame_id="odom"),
-        ns=name,
-        type=kind,
-        pose=Pose(position=position, orientation=orientation),
-        scale=Vector3(**_fields("xyz", size)),
-        color=ColorRGBA(**_fields("rgba", rgba)),
-        lifetime=_LIFETIME,
-    )
-
-
-def _fields(names: str, values: ArrayLike) -> dict[str, float]:
-    return dict(zip(names, np.asarray(values, float).tolist(), strict=True))
+            yield from markers_of(name, shape, links[shape.link], colour)

@@ -8,19 +8,24 @@ from builtin_interfaces.msg import Time
 from nav_msgs.msg import Odometry
 from rosgraph_msgs.msg import Clock
 from std_msgs.msg import String
+from visualization_msgs.msg import MarkerArray
 
 from bfm_ros.control.modes import Mode
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.nodes.driver import DriverNode
 from bfm_ros.ros.base import LATCHED, LATEST, RateMeter
+from bfm_ros.ros.markers import OBSTACLES, markers_of
 from bfm_ros.ros.odometry import BaseBroadcaster, odometry_message
 from bfm_ros.ros.parameters import SimParameters
 from bfm_ros.sim.plant import Plant
+from bfm_ros.viewer.figure import homogeneous, obstacles
 
 _LEAD = 4  # half periods that the physics may run past the latest command, before it waits for the next
 # s that it then waits, once, for a policy that a busy computer has held up. They are counted in this node's own
 # cycles, so a time for which it was held up itself does not count against the policy.
 _PATIENCE = 0.5
+_OBSTACLES_PERIOD = 0.2  # s
+_MOVED = 0.002  # m and rad
 
 
 class SimNode(DriverNode[SimParameters]):
@@ -51,6 +56,10 @@ class SimNode(DriverNode[SimParameters]):
         self.create_subscription(String, "bfm/mode", self._on_mode, LATCHED)
         self.create_trigger("sim/reset", self._reset)
         self.create_trigger("sim/push", self._push)
+        self._obstacles = obstacles(self._plant.model, self._plant.base)
+        self._obstacle_poses = np.empty(0)  # as last published
+        self._markers = self.create_publisher(MarkerArray, OBSTACLES, LATCHED)
+        self.create_timer(_OBSTACLES_PERIOD, self._publish_obstacles, clock=self.steady)
         self.create_timer(self._period / 2, self._step, clock=self.steady)
         if not self._sim_clock:  # policy_node would take a late step for a silent robot
             self.raise_priority(settings.realtime_priority)
@@ -108,6 +117,18 @@ class SimNode(DriverNode[SimParameters]):
         self._broadcaster.send(odometry)
         if self._sim_clock:  # after the state, so that a tick which the clock sets off finds that state
             self._sim_clock.publish(Clock(clock=stamp))
+
+    def _publish_obstacles(self) -> None:
+        """At first, and whenever one has moved."""
+        poses = homogeneous(*self._plant.geom_poses([*self._obstacles]))
+        if poses.shape == self._obstacle_poses.shape and np.allclose(poses, self._obstacle_poses, atol=_MOVED):
+            return
+        self._obstacle_poses = poses
+        pairs = zip(self._obstacles.values(), poses, strict=True)
+        markers = [item for shape, pose in pairs for item in markers_of("obstacles", shape, pose)]
+        for index, item in enumerate(markers):
+            item.id = index
+        self._markers.publish(MarkerArray(markers=markers))
 
     def _stamp(self) -> Time:
         if not self._sim_clock:

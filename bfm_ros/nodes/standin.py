@@ -11,11 +11,11 @@ from std_msgs.msg import String
 
 from bfm_ros.arrays import Array
 from bfm_ros.control.modes import Mode
-from bfm_ros.errors import ConfigError, ControlError, explain
 from bfm_ros.drivers.unitree import codec as unitree
 from bfm_ros.drivers.unitree.g1 import G1
 from bfm_ros.drivers.unitree.go2 import Go2
 from bfm_ros.drivers.unitree.machine import Machine
+from bfm_ros.errors import ConfigError, ControlError, explain
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.robot.spec import Record
 from bfm_ros.ros.base import LATCHED, SENSOR, BfmNode, Inbox, RateMeter
@@ -99,7 +99,7 @@ class Standin(BfmNode[SceneParameters]):
         state = self._plant.states
         condition = self._condition
         message = self._machine.low_state.new()
-        if "mode_machine" in message.dtype.fields:
+        if "mode_machine" in (message.dtype.names or ()):
             message["mode_machine"] = condition.hardware_type
         message["tick"] = round(self._stepped * 1000) % 2**32
         message["imu_state"]["quaternion"] = state.base_quat[0]

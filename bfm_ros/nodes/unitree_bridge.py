@@ -38,7 +38,9 @@ class UnitreeBridge(DriverNode[BridgeParameters]):
         machine = _MACHINES[settings.robot]
         self._types = types = message_types(machine.low_cmd.package)
         self.connect(machine.joints)
-        self._link = Link(machine, self.watchdog, settings.state_timeout, settings.max_temperature, settings.require_remote)
+        self._link = Link(
+            machine, self.watchdog, settings.state_timeout, settings.max_temperature, settings.require_remote
+        )
         self.thermostat = self._link.thermostat
         self._switcher = MotionSwitcher(machine, self._ask_switcher, settings.require_motion_switcher)
         self._forwarded = 0.0  # s

@@ -10,12 +10,14 @@ from typing import Any
 from diagnostic_msgs.msg import DiagnosticArray
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
 
 from bfm_ros.errors import ConfigError
 from bfm_ros.g1.meshes import find_meshes
 from bfm_ros.nodes.main import NODES
 from bfm_ros.prompts.library import load_languages
 from bfm_ros.ros.base import LATCHED, STATUS
+from bfm_ros.ros.markers import OBSTACLES, shapes_of
 from bfm_ros.ros.monitor import MonitorNode, read_status
 from bfm_ros.ros.parameters import ViewerParameters
 from bfm_ros.viewer.catalog import catalog
@@ -52,6 +54,9 @@ class ViewerNode(MonitorNode[ViewerParameters]):
         self.listen("bfm/task_summary", console.on_task_summary, 1)
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         self.create_subscription(DiagnosticArray, "driver/motors", self._on_motors, 1)
+        self.create_subscription(
+            MarkerArray, OBSTACLES, lambda array: console.on_obstacles(shapes_of(array.markers)), LATCHED
+        )
         self.create_timer(_PERIOD, self._advance, clock=self.steady)
 
         contents = catalog(self.bundle, load_languages(self.bundle, settings.tasks_file)) | {"figure": picture.figure()}

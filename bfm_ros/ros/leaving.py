@@ -17,6 +17,7 @@ from rclpy.node import Node
 
 _FAULTY_BUILD = ("ros-fastdds", "3.2.")  # the wheel's name, and how its version starts
 _QUIET = 0.1  # s without news, after which discovery counts as over
+_MIN_STAY = 1.0  # s after joining. On a busy computer, the first peers can take that long to answer
 _PATIENCE = 2.0  # s, for a graph that never stops changing
 _LIMIT = 5  # s
 
@@ -28,8 +29,9 @@ def may_hang() -> bool:
     return installed and "fastrtps" in rclpy.get_rmw_implementation_identifier()
 
 
-def wait_for_discovery(node: Node) -> None:
-    """Returns once the node has stopped learning of peers. One that has only just joined is still flooded with them."""
+def wait_for_discovery(node: Node, joined: float) -> None:
+    """Returns once the node has stopped learning of peers. `joined` is when it was made, by `time.monotonic`."""
+    time.sleep(max(joined + _MIN_STAY - time.monotonic(), 0))
     deadline = time.monotonic() + _PATIENCE
     before = None
     while (known := _known(node)) != before and time.monotonic() < deadline:

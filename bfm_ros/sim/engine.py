@@ -406,9 +406,8 @@ class TaskEngine:
         if unmet and self.rehearser.did_nothing(prompt, best):
             raise PromptError(f"the robot did none of it in rehearsal: {warning}")
         seconds = time.perf_counter() - began
-        return replace(
-            best.task, warning=warning, seconds=seconds, predicted_score=score, settle_seconds=best.trial.seconds
-        )
+        task = replace(best.task, warning=warning, seconds=seconds, predicted_score=score)
+        return replace(task, settle_seconds=best.trial.seconds, rehearsal=best.trial.steps)
 
     def _refusal(self, prompt: Reward | Goal, tried: Sequence[Tried]) -> PromptError:
         unasked = [one.verdict.unasked for one in tried if one.verdict]

@@ -1,5 +1,6 @@
 """Simulated robots with position servos and a gantry."""
 
+from functools import cached_property
 from pathlib import Path
 
 import mujoco
@@ -23,7 +24,7 @@ _DIVERGENCE_WARNINGS = [
 
 
 class Plant:
-    """`count` copies of the bundle's robot, or of `mjcf`, which has the same joint names. They start standing."""
+    """`count` copies of the bundle's robot, which start standing. `mjcf` is `build_scene`'s `other`."""
 
     def __init__(
         self,
@@ -36,14 +37,15 @@ class Plant:
         robot = bundle.robot
         self._standing = bundle.kinematics.standing(robot.column("default"))
         self._hanging = self._standing.qpos[0, :7] + (0, 0, _CLEARANCE, 0, 0, 0, 0)
-        scene = build_scene(robot, Path(mjcf).expanduser() if mjcf else bundle.mjcf)
+        scene = build_scene(robot, bundle.mjcf, Path(mjcf).expanduser() if mjcf else None)
         scene.option.timestep = timestep or robot.timestep
         conditions.shape(scene, robot)
         base = _add_gantry(scene, robot.joint_names[0], self._hanging)
         self.model = scene.compile()
 
         joints = [self.model.joint(name) for name in robot.joint_names]
-        free = self.model.joint(self.model.body(base).jntadr[0])
+        self.base: int = self.model.body(base).id
+        free = self.model.joint(self.model.body_jntadr[self.base])
         self._qpos = np.concatenate([free.qposadr + np.arange(7), *(joint.qposadr for joint in joints)])
         self._qvel = np.concatenate([free.dofadr + np.arange(6), *(joint.dofadr for joint in joints)])
         self._gantry = self.model.equality("bfm_gantry").id
@@ -89,6 +91,18 @@ class Plant:
         data.qpos[self._qpos] = state.qpos[0]
         mujoco.mj_kinematics(self.model, data)
         return data
+
+    def geom_poses(self, geoms: list[int]) -> tuple[Array, Array]:
+        """Their positions (geoms, 3) in m and their rotations (geoms, 3, 3), in the first robot's world."""
+        if not geoms:
+            return np.empty((0, 3)), np.empty((0, 3, 3))
+        self._data.qpos[:] = self.sim.bind("qpos")[0]
+        mujoco.mj_kinematics(self.model, self._data)
+        return self._data.geom_xpos[geoms], self._data.geom_xmat[geoms].reshape(-1, 3, 3)
+
+    @cached_property
+    def _data(self) -> mujoco.MjData:
+        return mujoco.MjData(self.model)
 
     def set_gantry(self, held: bool) -> None:
         """Hangs the robots upright at the origin, or lets them go."""

@@ -11,16 +11,21 @@ from bfm_ros.robot.spec import Joint, RobotSpec
 _SKY = (0.72, 0.8, 0.9)
 
 
-def build_scene(robot: RobotSpec, mjcf: Path) -> mujoco.MjSpec:
-    """The model in `mjcf`, with one position servo for each of the robot's joints, in the robot's order."""
-    try:
-        scene = mujoco.MjSpec.from_file(str(mjcf))
-        scene.compile()
-    except ValueError as error:
-        raise ConfigError(f"cannot load the MuJoCo model {mjcf}: {error}") from error
+def build_scene(robot: RobotSpec, mjcf: Path, other: Path | None = None) -> mujoco.MjSpec:
+    """The model in `mjcf`, with one position servo for each of the robot's joints, in the robot's order.
+
+    The file `other` takes its place if it has the robot's joints. If it has only free joints, or none, it is put
+    around the robot.
+    Raises `ConfigError` for a file that does not load, or is of another robot.
+    """
+    scene = _load(other or mjcf)
     present = {joint.name for joint in scene.joints}
-    if missing := [name for name in robot.joint_names if name not in present]:
-        raise ConfigError(f"{mjcf} lacks these joints: {', '.join(missing)}")
+    if other and all(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in scene.joints):
+        surroundings = scene
+        scene = _load(mjcf)
+        scene.attach(surroundings, prefix="scene/", frame=scene.worldbody.add_frame())
+    elif missing := [name for name in robot.joint_names if name not in present]:
+        raise ConfigError(f"{other or mjcf} lacks these joints: {', '.join(missing)}")
 
     scene.option.timestep = robot.timestep
     scene.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
@@ -30,6 +35,15 @@ def build_scene(robot: RobotSpec, mjcf: Path) -> mujoco.MjSpec:
         _add_servo(scene, joint)
     if not any(geom.type == mujoco.mjtGeom.mjGEOM_PLANE for geom in scene.geoms):
         _add_floor(scene)
+    return scene
+
+
+def _load(mjcf: Path) -> mujoco.MjSpec:
+    try:
+        scene = mujoco.MjSpec.from_file(str(mjcf))
+        scene.compile()
+    except ValueError as error:
+        raise ConfigError(f"cannot load the MuJoCo model {mjcf}: {error}") from error
     return scene
 
 

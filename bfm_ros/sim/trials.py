@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bfm_ros.arrays import Array
-from bfm_ros.inference.task import Start
+from bfm_ros.inference.task import RehearsedStep, Start
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.providers import Device
 from bfm_ros.robot.quantities import Quantities
@@ -42,6 +42,7 @@ class Trial(NamedTuple):
     states: States | None  # once it had settled; None if it was dropped or had a fault
     seconds: float  # that it took to settle
     fault: str = ""  # why policy_node or the look-ahead would have ended it
+    steps: Sequence[RehearsedStep] = ()  # all of them, if it ran alone
 
 
 class Trials:
@@ -52,6 +53,7 @@ class Trials:
         self._rate = bundle.manifest.control_rate
         self._loop_of = cache(lambda robots: ClosedLoop(bundle, [0] * robots, device))
         self._lock = threading.Lock()
+        self._steps: list[RehearsedStep] = []  # of the batch that runs
 
     def run(
         self, contexts: Array, start: Start | None, cancelled: threading.Event | None, rank: Rank | None = None
@@ -61,32 +63,38 @@ class Trials:
         Once another thread sets `cancelled`, it raises `concurrent.futures.CancelledError`.
         """
         with self._lock:
-            loop = self._loop_of(len(contexts))
-            if start:
-                loop.start(self._on_floor(start.state), start.memory.reshape(1, -1))
-            else:
-                loop.stand()
-            glimpse, seconds, at_rest = self._settle(loop, contexts, cancelled)
-            trials = [Trial(None, seconds[row], _fault(loop, row)) for row in range(len(contexts))]
-            rows = np.flatnonzero(~loop.cancelled)
-            if at_rest:
-                return [
-                    trial if trial.fault else self._ended(glimpse[row], trial.seconds)
-                    for row, trial in enumerate(trials)
-                ]
+            self._steps = []
+            trials = self._run(contexts, start, cancelled, rank)
+            return [trials[0]._replace(steps=self._steps)] if len(contexts) == 1 else trials
 
-            if rank and len(rows) > FINALISTS:
-                merits = np.where(loop.cancelled, -np.inf, rank(glimpse))
-                rows = np.argsort(-merits, kind="stable")[:FINALISTS]
-                states = loop.states[rows]
-                memory = loop.tick.memory[rows]
-                loop = self._loop_of(FINALISTS)
-                loop.start(states, memory)
-            else:
-                rows = np.arange(len(contexts))
-            for row, trial in zip(rows, self._watch(loop, contexts[rows], cancelled), strict=True):
-                trials[row] = trial._replace(seconds=seconds[row] + trial.seconds)
-            return trials
+    def _run(
+        self, contexts: Array, start: Start | None, cancelled: threading.Event | None, rank: Rank | None
+    ) -> list[Trial]:
+        loop = self._loop_of(len(contexts))
+        if start:
+            loop.start(self._on_floor(start.state), start.memory.reshape(1, -1))
+        else:
+            loop.stand()
+        glimpse, seconds, at_rest = self._settle(loop, contexts, cancelled)
+        trials = [Trial(None, seconds[row], _fault(loop, row)) for row in range(len(contexts))]
+        rows = np.flatnonzero(~loop.cancelled)
+        if at_rest:
+            return [
+                trial if trial.fault else self._ended(glimpse[row], trial.seconds) for row, trial in enumerate(trials)
+            ]
+
+        if rank and len(rows) > FINALISTS:
+            merits = np.where(loop.cancelled, -np.inf, rank(glimpse))
+            rows = np.argsort(-merits, kind="stable")[:FINALISTS]
+            states = loop.states[rows]
+            memory = loop.tick.memory[rows]
+            loop = self._loop_of(FINALISTS)
+            loop.start(states, memory)
+        else:
+            rows = np.arange(len(contexts))
+        for row, trial in zip(rows, self._watch(loop, contexts[rows], cancelled), strict=True):
+            trials[row] = trial._replace(seconds=seconds[row] + trial.seconds)
+        return trials
 
     def _watch(self, loop: ClosedLoop, contexts: Array, cancelled: threading.Event | None) -> list[Trial]:
         """Each robot's first window in which it is steady or jumps, or else its last, and the seconds before that.
@@ -96,7 +104,7 @@ class Trials:
         """
         trials: dict[int, Trial] = {}
         for waited in range(_MAX_WINDOWS):
-            windows = _by_robot([_step(loop, contexts, cancelled) for _ in range(self._ticks(WINDOW))])
+            windows = _by_robot([self._step(loop, contexts, cancelled) for _ in range(self._ticks(WINDOW))])
             for robot, window in enumerate(windows):
                 fault = _fault(loop, robot)
                 if fault or not self._is_undecided(window) or waited == _MAX_WINDOWS - 1:
@@ -116,7 +124,7 @@ class Trials:
         at_rest = False
         for tick in range(1, self._ticks(MAX_SETTLE)):
             now = tick / self._rate
-            recent.append(_step(loop, contexts, cancelled))
+            recent.append(self._step(loop, contexts, cancelled))
             sound = ~loop.cancelled
             arrival[loop.tick.settling] = now + _AFTER_ARRIVAL
             if now < arrival[sound].max(initial=_GLIMPSE):
@@ -127,6 +135,12 @@ class Trials:
             if at_rest or now >= least:
                 break
         return _by_robot(list(recent)), np.maximum(arrival, min(now, least)).tolist(), bool(at_rest)
+
+    def _step(self, loop: ClosedLoop, contexts: Array, cancelled: threading.Event | None) -> States:
+        raise_if(cancelled)
+        loop.step(contexts)
+        self._steps.append(RehearsedStep(loop.states, bool(loop.tick.settling[0])))
+        return loop.states
 
     def _ended(self, settled: States, seconds: float) -> Trial:
         """A robot on the floor may sit on its heels, but one on its feet must not come to lean on itself."""
@@ -158,12 +172,6 @@ def raise_if(cancelled: threading.Event | None) -> None:
     """Raises `concurrent.futures.CancelledError` once another thread has set the event."""
     if cancelled and cancelled.is_set():
         raise CancelledError
-
-
-def _step(loop: ClosedLoop, contexts: Array, cancelled: threading.Event | None) -> States:
-    raise_if(cancelled)
-    loop.step(contexts)
-    return loop.states
 
 
 def _speed(steps: Iterable[States]) -> Array:

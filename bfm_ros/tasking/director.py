@@ -18,6 +18,7 @@ from bfm_ros.errors import BfmError, PromptError
 from bfm_ros.inference.task import Task
 from bfm_ros.prompts.kinds import KINDS, CancelPrompt, CheckPrompt, HoldPrompt, Prompt
 from bfm_ros.prompts.kinds.base import Context
+from bfm_ros.prompts.reference import Part
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.limits import NO_LIMITS, Limits
 from bfm_ros.robot.state import States
@@ -296,7 +297,8 @@ class Director:
             return
         if job in self.ledger.installed:
             return
-        if job.needs_vetting:
+        alone = job.task if job.parts is Part.ALL else None
+        if job.needs_vetting and not (alone and self.look_ahead.clears(alone, self._observer.present)):
             job.awaits_vetting = True
         else:
             self._start(job)

@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bfm_ros.inference.task import Task
 from bfm_ros.robot.limits import Limits
 from bfm_ros.robot.odometry import placed
 from bfm_ros.robot.place import Place, place_of
+from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.engine import TaskEngine
-from bfm_ros.sim.hazards import FLOOR, Hazard
+from bfm_ros.sim.hazards import FLOOR, Hazard, Sample, find_hazards
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking.forecast import FALL, HORIZON, Forecast, Present
 from bfm_ros.tasking.job import UNWATCHED, Job
@@ -25,6 +27,7 @@ from bfm_ros.tasking.worker import Work
 PERIOD = 0.4  # s between two looks at what runs, at least
 _REST = 1.2  # of a look's own time, for which no other follows. That keeps looking to under half a core
 _MAX_REST = 0.6  # s; on a slow computer, keeping up comes first
+_ROOM = 1.0  # m
 
 
 class Look(NamedTuple):
@@ -59,6 +62,7 @@ class LookAhead:
         self._rate = engine.bundle.manifest.control_rate  # Hz
         self._watch_loop = ClosedLoop(engine.bundle, [0], engine.device, limits=limits)
         self._spare_loop = ClosedLoop(engine.bundle, [0], engine.device, limits=limits)
+        self._contacts = Contacts(self._spare_loop.plant, engine.bundle.kinematics)
 
         self._forecast: Forecast | None = None  # on the watch loop. Only the executor's thread touches it
         self._future: Future[Look] | None = None
@@ -71,6 +75,21 @@ class LookAhead:
     def trouble(self) -> str:
         """Says so if it `is_behind`."""
         return UNWATCHED if self.is_behind else ""
+
+    def clears(self, task: Task, present: Present | None) -> bool:
+        """Whether a task that replaces all others may start on the strength of its own rehearsal, which saves a look.
+
+        That must have had no hazard at all, and have kept well inside `max_radius`. Call it from the director's thread.
+        """
+        if not task.rehearsal:
+            return False
+        limits = self._standing.limits
+        room = limits.max_radius - (math.dist(present.state.base_pos[0, :2], present.centre) if present else 0.0)
+        if task.permits.travel and room < _ROOM + np.linalg.norm(task.rehearsal[-1].state.base_pos[0, :2]):
+            return False
+        samples = [Sample(state, self._contacts(state), task.permits, settling) for state, settling in task.rehearsal]
+        kinematics = self._bundle.kinematics
+        return not find_hazards(samples, 1 / self._rate, kinematics, limits, self._standing.allow_floor, np.zeros(2))
 
     def vet(self, plan: Plan, present: Present | None, place: Place | None) -> Work[str]:
         """The work that says why a plan which does not run yet is unsafe, or gives "".

@@ -95,7 +95,7 @@ class Plan:
             "z": write_numbers(newest.task.z.round(5)) if newest and newest.task and not self.references else "",
             "held": self.hold.prompt.removeprefix(f"{HoldPrompt.keyword}: ") if self.hold else "",
             "held_pose": write_numbers(self.held.pose.round(4)) if self.held else "",
-            **dict.fromkeys(("place", "goal", "left_hand", "right_hand"), ""),
+            **dict.fromkeys(("place", "goal", "left_hand", "right_hand", "ghost", "clip"), ""),
             **{name: f"{limit:g}" if math.isfinite(limit) else "" for name, limit in asdict(self.limits).items()},
         }
         for job in self.tasks:

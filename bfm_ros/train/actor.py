@@ -93,7 +93,10 @@ class Actor(nn.Module):
         of_upper_body = np.array(self.features.quantities.columns.names)[self.features.quantities.of_upper_body.numpy()]
         outcomes = recipe.utilities.outcomes if recipe.utilities else {}
         self.steered = {name: text.strip() for name, text in outcomes.items() if text.strip() in of_upper_body}
-        self.commanded = [*COMMAND, *map(self.features.quantities.columns.names.index, self.steered.values())]  # by GDSF
+        self.commanded = [
+            *COMMAND,
+            *map(self.features.quantities.columns.names.index, self.steered.values()),
+        ]  # by GDSF
         self._tipped_scale = constant([action.tipped_scale or action.scale for action in robot.actions])
         self._slew = constant([action.slew for action in robot.actions])
         self._max_step = constant(robot.spec.column("max_step"))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import one_hot
 
 from bfm_ros.robot.points import Frames as LinkFrames
 from bfm_ros.train.actor import Actor, Sensors
@@ -30,7 +30,6 @@ _PUSH_RATE = 0.2  # a second
 _PUSH_AXES = (1, 1, 0.3, 0.8, 0.8, 0.8)  # along and about x, y and z
 _TRACKING_PUSH = 0.4  # of the others'
 _LOADED = 0.3  # the share of episodes with loads
-_ROPE_LEVER = 0.3  # standing heights
 _START_CLEARANCE = 0.005  # m
 _START_JOINT_NOISE = 0.03  # rad
 _START_BASE_NOISE = 0.15  # m/s and rad/s
@@ -43,7 +42,8 @@ class Observation(NamedTuple):
     actor: Tensor
     critic: Tensor  # which knows the true state and what was randomised
     guide: Tensor  # (robots, joints): actions that are about right; see `Guide`
-    guided: Tensor  # (robots, 1): whether those apply
+    guided: Tensor  # (robots, 1): whether those apply to an upright robot
+    righting: Tensor  # (robots, 1): or to one that is getting up
 
 
 class Transition(NamedTuple):
@@ -66,7 +66,7 @@ class Environment:
         self._device = device = actor.default.device
         self.schedule = Schedule(actor, data, recipe.episodes, count)
         self._costs = CostTerms(actor).to(device)
-        self._guide = Guide(actor).to(device)
+        self._guide = Guide(actor, data.righting).to(device)
         self._soles = _Soles(actor)
 
         loads = {robot.heaviest_link: (0.0, 0.0)}
@@ -86,7 +86,6 @@ class Environment:
         self._joint_offset = zeros(len(robot.joints))
         self._imu_bias = zeros(3)
         self._loads = zeros(len(loads))  # kg
-        self._rope = zeros()  # N
         self._fresh = zeros().bool()  # whether the physics has not run since its reset
         self._totals: dict[str, Tensor] = {}
         self._reset(torch.arange(count, device=device))
@@ -115,7 +114,6 @@ class Environment:
         schedule = self.schedule
         last_action = self._memory.action
         self._memory = actor.act(self._memory, action)
-        self._turn_upright()
         worlds.advance(self._memory.targets - self._joint_offset, self._delay)
         diverged = ~(worlds.qvel.abs().amax(1) < _DIVERGED)
         step = self._measure(last_action)
@@ -182,14 +180,6 @@ class Environment:
         push = self._uniform(self._recipe.randomisation.push, count, 6) * size.new_tensor(_PUSH_AXES)
         self._worlds.qvel[:, :6] += size[:, None] * push
 
-    def _turn_upright(self) -> None:
-        """The rope of a robot that gets up also turns it toward upright, as if it were fixed high on the body."""
-        quat = self._worlds.qpos[:, 3:7].float().nan_to_num(0, 0, 0)
-        up = rotate(quat[:, None], quat.new_tensor([[0, 0, 1]]))[:, 0]
-        axis = normalize(torch.stack([up[:, 1], -up[:, 0]], 1)) * (1 - up[:, 2:]).clamp(max=1)
-        torque = _ROPE_LEVER * self._actor.robot.height * self._rope[:, None] * axis
-        self._worlds.xfrc_applied[:, self._loaded[0], 3:5] = torque.to(self._worlds.xfrc_applied)
-
     def _reset(self, rows: Tensor) -> None:
         if not len(rows):
             return
@@ -223,9 +213,7 @@ class Environment:
         low, high = self._load_ranges.T
         loads = low.lerp(high, torch.rand(count, len(low), device=self._device)) * (chances[:, 3:4] < _LOADED)
         rope = (1.5 * chances[:, 4] - 0.5).relu() * self._recipe.episodes.assist * worlds.model.body_mass.sum()
-        rope *= self.schedule.role[rows] == Role.RISE
-        loads[:, 0] -= rope
-        self._rope[rows] = -worlds.model.opt.gravity[2] * rope
+        loads[:, 0] -= rope * (self.schedule.role[rows] == Role.RISE)
         self._loads[rows] = loads
         worlds.xfrc_applied[:, self._loaded, 2] = (worlds.model.opt.gravity[2] * self._loads).to(worlds.xfrc_applied)
 
@@ -257,7 +245,11 @@ class Environment:
         upright = features.is_upright(schedule.wanted) & features.is_upright(self.quantities)
         guided = schedule.holds & upright & ~self._fresh
         guide = self._guide(schedule.wanted, self._memory.phases, self._worlds.qfrc_bias[:, 6:].float())
-        return Observation(seen, torch.cat(known, 1).clamp(-_MAX_INPUT, _MAX_INPUT), guide, guided[:, None])
+        righting = (schedule.role == Role.RISE) & ~schedule.arrived & ~self._fresh & self._guide.can_right
+        if self._guide.can_right:
+            guide = torch.where(righting[:, None], self._guide.righting(self.quantities, self._memory), guide)
+        critic = torch.cat(known, 1).clamp(-_MAX_INPUT, _MAX_INPUT)
+        return Observation(seen, critic, guide, (guided & ~righting)[:, None], righting[:, None])
 
 
 class _Soles:

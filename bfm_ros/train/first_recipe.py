@@ -89,7 +89,9 @@ class FirstRecipe:
 
     def _drop_impossible_patterns(self) -> Iterator[str]:
         content = {key: value for section in self._sections for key, value in section.items()}
-        recipe = Recipe(name=self._name, license=_LICENSE, robot=self._survey.robot, mirror=self._survey.mirror, **content)
+        recipe = Recipe(
+            name=self._name, license=_LICENSE, robot=self._survey.robot, mirror=self._survey.mirror, **content
+        )
         actor = Actor(recipe, Robot(recipe))
         torch.manual_seed(0)
         for name, pattern in recipe.patterns.items():
@@ -204,15 +206,20 @@ class FirstRecipe:
         randomisation = {"push": self._build.push, "joint_damping": [0, (0.5 if self._is_biped else 2) * softest]}
         steps = 60_000_000 if self._is_biped else 24_000_000
         standing = Quantities(survey.kinematics, survey.kinematics.standing(survey.robot.column("default")))
-        landings = (f"min({foot}.vz, 0) ** 2 * ({foot}.z < {standing[f'{foot}.z'][0] + _LANDING:.3f})" for foot in self._feet)
+        landings = (
+            f"min({foot}.vz, 0) ** 2 * ({foot}.z < {standing[f'{foot}.z'][0] + _LANDING:.3f})" for foot in self._feet
+        )
         outcomes = {"impact": " + ".join(landings), "tilt": "norm(base.roll, base.pitch)"}
         return {
             "utilities": {"outcomes": outcomes | {f"{palm}_z": f"{palm}.z" for palm in self._parts.palms}},
             "randomisation": randomisation | {"loads": {trunk: [-0.04 * survey.mass, 0.15 * survey.mass]}},
-            "vectors": {"buffer": 30_000, "refined": 800, "tossed": 0.85},
+            "vectors": {"buffer": 30_000, "refined": 800, "tossed": 0.95, "righting": 0 if self._is_biped else 30},
             "costs": {"flail": 0.006 if self._is_biped else 0.001},
-            "episodes": {"rise": 0 if self._is_biped else 0.14},  # a biped does not find out how without a teacher
-            "ppo": {"steps": steps, "layers": [256, 128, 64], "epochs": 3, "step_guide": 4},
+            "episodes": {
+                "rise": 0 if self._is_biped else 0.1,
+                "assist": 0,
+            },  # a biped does not find out how without a teacher
+            "ppo": {"steps": steps, "layers": [256, 128, 64], "epochs": 3, "kl": 0.03, "step_guide": [4, 3_000_000]},
         }
 
     def _tasks(self) -> Section:
@@ -253,7 +260,9 @@ class FirstRecipe:
                 "near(base.pitch, angle, 0.15)",
                 angle=round(0.6 * self._build.pitch, 2),
             ),
-            "lift_foot": _task("Hold one foot this high (m).", f"still * near({{foot}}_foot.z, height, {margin})", **lift),
+            "lift_foot": _task(
+                "Hold one foot this high (m).", f"still * near({{foot}}_foot.z, height, {margin})", **lift
+            ),
         }
         if not self._is_biped:
             tasks["trot"] = _task("Trot forward at vx (m/s).", "walk(vx=vx, wz=wz)", vx=round(0.75 * speed, 1), wz=0)
@@ -306,7 +315,10 @@ class FirstRecipe:
             "look_up": posed("base.pitch", -0.5 * build.pitch, 0.2),
             "raised_foot": posed(f"{self._feet[-1]}.z", 0.5 * build.lift * size, _rounded(0.25 * size)),
         }
-        return {"suite": suite, "validation": {"seconds": 5, "settle": 2, "rise_seconds": 6, "rewards": rewards}}
+        return {
+            "suite": suite,
+            "validation": {"seconds": 5, "settle": 2, "rise_seconds": 6, "every": 2_000_000, "rewards": rewards},
+        }
 
 
 def _task(doc: str, reward: str, **parameters: Any) -> Section:

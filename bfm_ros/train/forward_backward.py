@@ -105,10 +105,14 @@ def forward_backward_loss(forward: Tensor, backward: Tensor, target: Tensor) -> 
     others = 1 - torch.eye(count)
     measure = forward @ backward.T
     gram = backward @ backward.T
-    return ((measure - target).square() * others + gram.square() * others).sum() / others.sum() - 2 * measure.trace() / count
+    return (
+        (measure - target).square() * others + gram.square() * others
+    ).sum() / others.sum() - 2 * measure.trace() / count
 
 
-def _roll_out(recipe: Recipe, settings: ForwardBackward, actor: Actor, data: Dataset) -> Generator[Progress, None, _Rollouts]:
+def _roll_out(
+    recipe: Recipe, settings: ForwardBackward, actor: Actor, data: Dataset
+) -> Generator[Progress, None, _Rollouts]:
     calm = changed(recipe.randomisation, push=0, joint_damping=(0, 0))
     recipe = changed(recipe, randomisation=calm, episodes=changed(recipe.episodes, track=0, rise=0))
     worlds = CpuWorlds(actor.robot, settings.robots, calm)
@@ -124,7 +128,9 @@ def _roll_out(recipe: Recipe, settings: ForwardBackward, actor: Actor, data: Dat
     return _Rollouts(*map(torch.stack, zip(*rows, strict=True)))
 
 
-def _fit(networks: nn.ModuleList, before: Tensor, after: Tensor, width: int, updates: int) -> Generator[Progress, None, None]:
+def _fit(
+    networks: nn.ModuleList, before: Tensor, after: Tensor, width: int, updates: int
+) -> Generator[Progress, None, None]:
     targets = copy.deepcopy(networks)
     optimiser = torch.optim.Adam(networks.parameters(), fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_RATE, total_steps=updates, pct_start=0.1)

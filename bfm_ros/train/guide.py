@@ -1,4 +1,4 @@
-"""Actions that kinematics says are about right for an upright robot. PPO's loss pulls the actor toward them.
+"""Actions that are about right, from kinematics or a search. PPO's loss pulls the actor toward them.
 
 They know nothing of balance, and none of this is in the exported model.
 """
@@ -6,13 +6,15 @@ They know nothing of balance, and none of this is in the exported model.
 import numpy as np
 from torch import Tensor, nn
 
-from bfm_ros.train.actor import Actor, needs_steps
+from bfm_ros.train.actor import Actor, Memory, needs_steps
+from bfm_ros.train.data.righting import righting_targets, standing_targets
 from bfm_ros.train.legs import Legs
-from bfm_ros.train.quantities import TRAVEL, VX
+from bfm_ros.train.quantities import GRAVITY, GRAVITY_Z, HEIGHT, TRAVEL, VX
 from bfm_ros.train.tensors import constant
 
 _SWING_PEAK = 1.15  # a swing's top speed, in those that the task reads
 _LIFT = 1.5  # of the gait's, since a servo falls short of a quick movement
+_LEVEL = -0.96  # gravity's z, under which a robot that has turned over may stand
 _PROBE = 0.005  # m
 _ITERATIONS = 5
 
@@ -20,8 +22,10 @@ _ITERATIONS = 5
 class Guide(nn.Module):
     """The upper body holds its pose against gravity, and swings as asked. The legs step in time with the clock."""
 
-    def __init__(self, actor: Actor) -> None:
+    def __init__(self, actor: Actor, righting: Tensor | None) -> None:
         super().__init__()
+        self.can_right = righting is not None
+        self._table = constant(actor.default[None] if righting is None else righting)
         self._actor = actor
         robot = actor.robot
         spec = robot.spec
@@ -49,3 +53,14 @@ class Guide(nn.Module):
         reach = _SWING_PEAK * actor.swing_speeds(wanted) / clocks.wave_rates()[upper]
         angles[:, upper] = sag[:, upper] + reach * clocks.waves(phases)[:, upper]
         return angles / actor.scale
+
+    def righting(self, quantities: Tensor, memory: Memory) -> Tensor:
+        """(robots, joints), for robots that lie in the state `quantities`, if it `can_right`."""
+        actor = self._actor
+        reader = actor.features.quantities
+        joint_pos = quantities[:, reader.joint_pos]
+        feet_are_under = quantities[:, reader.foot_heights].amax(1) < quantities[:, HEIGHT]
+        may_stand = (quantities[:, GRAVITY_Z] < _LEVEL) & feet_are_under
+        turning = righting_targets(actor, self._table, quantities[:, GRAVITY], joint_pos)
+        targets = standing_targets(actor, joint_pos).where(may_stand[:, None], turning)
+        return (targets - memory.posture) / actor.scales(memory)

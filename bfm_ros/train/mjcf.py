@@ -118,7 +118,7 @@ class Source:
             attributes = _text(axis=joint.axis, **{name: values for name, values in given.items() if values.any()})
             SubElement(element, "joint", {"name": joint.name, **attributes})
         self._add_shapes(element, index)
-        for child in np.flatnonzero(model.body_parentid == index):
+        for child in np.flatnonzero(model.body_parentid == index).tolist():
             self._add_body(element, child)
 
     def _add_shapes(self, element: Element, body: int) -> None:

@@ -35,6 +35,7 @@ class Batch(NamedTuple):
     privileged: Tensor
     guide: Tensor
     guided: Tensor
+    righting: Tensor
     mean: Tensor
     action: Tensor
     advantage: Tensor
@@ -138,18 +139,21 @@ class Learner:
         gained = _log_chance(mean, self._log_std, batch.action) - _log_chance(batch.mean, old_log_std, batch.action)
         ratio = gained.clamp(max=3).exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
-        guide = huber_loss(mean, batch.guide, reduction="none", delta=HUBER_WIDTH) * batch.guided
+        guide = huber_loss(mean, batch.guide, reduction="none", delta=HUBER_WIDTH)
+        upright = guide * batch.guided
         losses = {
             "policy": -torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean(),
             "entropy": -self._log_std.sum(),
             "value": ((self._value(batch.privileged) - batch.target) / _VALUE_SCALE).square().mean(),
             "symmetry": huber_loss(actor.joints.mirror(mirrored), mean[:some], delta=HUBER_WIDTH),
-            "guide": guide[:, actor.upper_body].mean(0).sum() / max(len(actor.upper_body), 1),
-            "step_guide": guide[:, actor.robot.legs].mean(),
+            "guide": upright[:, actor.upper_body].mean(0).sum() / max(len(actor.upper_body), 1),
+            "step_guide": upright[:, actor.robot.legs].mean(),
+            "rise_guide": (guide * batch.righting).mean(),
         }
         warmth = self._warmth()
         weights = {"entropy": warmth * settings.entropy, "symmetry": settings.symmetry, "guide": settings.guide}
-        weights["step_guide"] = settings.step_guide * max(0.0, 1 - self.steps / settings.step_guide_until) ** 2
+        for name, (weight, until) in (("step_guide", settings.step_guide), ("rise_guide", settings.rise_guide)):
+            weights[name] = weight * max(0.0, 1 - self.steps / until) ** 2
         if self._examples and self._teacher and self.steps < self._teacher.until:
             losses["imitation"] = imitation_loss(actor, self._examples, math.ceil(_IMITATED * count))
             weights["imitation"] = self._teacher.weight * (1 - self.steps / self._teacher.until)

@@ -143,6 +143,7 @@ class Vectors(Record):
 
     falls: PositiveInt = 512  # states on the floor, to get up from
     tossed: Share = 0.3  # of those, that are dropped in any attitude; a robot with four legs would otherwise only sink
+    righting: NonNegativeInt = 0  # rounds of the search for a way to turn over, which then guides those that get up
     recombined: NonNegativeInt = 4000  # behaviours with one's legs and another's upper body
     buffer: PositiveInt = 50_000  # states
     held: PositiveInt = 12_000  # the mean features of a behaviour
@@ -214,8 +215,9 @@ class Ppo(Record):
     std: tuple[PositiveFloat, PositiveFloat] = (0.15, 0.35)  # the bounds of the actions' noise
     symmetry: NonNegativeFloat = 8  # the weight of acting alike in a mirror
     guide: NonNegativeFloat = 8  # the weight of the upper body's feedforward actions
-    step_guide: NonNegativeFloat = 0  # that of the legs' kinematic steps, at first. A new actor otherwise only stands
-    step_guide_until: PositiveInt = 3_000_000  # the step by which that has fallen to 0
+    # Two more guides, each with its weight at first and the step by which that has fallen to 0.
+    step_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # the legs' kinematic steps; a new actor only stands
+    rise_guide: tuple[NonNegativeFloat, PositiveInt] = (10, 12_000_000)  # what `vectors.righting` found
     cooling: Share = 0.15  # the last part of the run, in which the updates shrink
 
 

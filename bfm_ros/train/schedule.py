@@ -195,7 +195,9 @@ class Schedule:
         legs = (value - rest)[:, features.quantities.joint_pos][:, self._robot.legs].abs().amax(1) > _POSED_LEG
         standing = torch.stack([raised, bounce_speed(value) > _BOUNCING, legs & ~raised], 1)
         traits = torch.cat([steps, steps & on_the_spot[:, None], standing & ~steps], 1) & upright[:, None]
-        _, kind, counts = torch.cat([traits, upright[:, None]], 1).unique(dim=0, return_inverse=True, return_counts=True)
+        _, kind, counts = torch.cat([traits, upright[:, None]], 1).unique(
+            dim=0, return_inverse=True, return_counts=True
+        )
         self._chances = counts[kind].clamp(min=_RARE * len(z)) ** -0.5
 
     def _pick(self, values: Tensor, count: int) -> Tensor:

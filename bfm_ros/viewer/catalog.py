@@ -14,6 +14,7 @@ from bfm_ros.prompts.language import Language
 from bfm_ros.prompts.library import Languages
 from bfm_ros.prompts.velocity import AXES, velocity_range
 from bfm_ros.robot.quantities import DESCRIPTIONS, Quantities
+from bfm_ros.viewer.requests import MAX_CLIP_BYTES
 
 _SLOWEST_WALK = 0.2  # m/s; a model that never goes this fast can be neither driven nor sent to a place
 
@@ -35,7 +36,8 @@ def catalog(bundle: Bundle, languages: Languages) -> dict[str, Any]:
     return {
         "tasks": [group for group in groups if group["tasks"]],
         "joints": [joint.model_dump(include={"name", "lower", "upper", "default"}) for joint in bundle.robot.joints],
-        "controls": controls,
+        "controls": controls | {"clips": bundle.manifest.abilities.follow_clips},
+        "max_clip_bytes": MAX_CLIP_BYTES,
         "example": examples[kinds.RewardPrompt],
         "reference": _reference(bundle, languages, examples),
     }

@@ -9,15 +9,17 @@ from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from bfm_ros.control.modes import Mode
-from bfm_ros.errors import ControlError, PromptError
+from bfm_ros.errors import ConfigError, ControlError, PromptError
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.prompts.kinds import VectorPrompt
 from bfm_ros.prompts.scene import Frame
 from bfm_ros.tasking.status import Level
 from bfm_ros.viewer import requests
 from bfm_ros.viewer.advice import BUTTONS, UNKNOWN, Situation, advise, warnings
+from bfm_ros.viewer.clips import ClipReader
+from bfm_ros.viewer.figure import Shape
 from bfm_ros.viewer.history import History, quote
-from bfm_ros.viewer.picture import Picture
+from bfm_ros.viewer.picture import Picture, describe_shape
 from bfm_ros.viewer.requests import Action
 from bfm_ros.viewer.reset import SimulationReset
 from bfm_ros.viewer.robot import Answer, MeasuredPose, Robot
@@ -66,8 +68,10 @@ class Console:
         self._picture = picture
         self._started = now
         self._tag = f"page-{uuid.uuid4().hex[:8]}"
-        self._blends = itertools.count(1)
+        self._numbers = itertools.count(1)
         self._history = History()
+        self._clips = ClipReader(bundle)
+        self._obstacles: list[dict[str, Any]] = []
         self._policy: Status | None = None
         self._has_seen_robot = False
         self._last_diagnostics: dict[str, float] = {}  # s, by node
@@ -108,9 +112,14 @@ class Console:
             self._load = f"{loads[joint]:.0%} load on {joint}"
             self._load_time = now
 
+    def on_obstacles(self, shapes: Iterable[Shape]) -> None:
+        """Takes sim/obstacles."""
+        self._obstacles = [describe_shape(shape) for shape in shapes]
+
     def advance(self, now: float) -> None:
-        """Follows up the calls and the reset that are under way. Call it about ten times a second."""
+        """Follows up the calls, the clip and the reset that are under way. Call it about ten times a second."""
         self._calls = [call for call in self._calls if not self._settle(call, now)]
+        self._play_clip(now)
         if now > self._release_deadline:
             self._release_deadline = math.inf
             if self._policy and self._policy["estop"] and not self._robot.holds_estop:
@@ -144,6 +153,7 @@ class Console:
 
     def _stop(self, emergency: bool, now: float) -> None:
         self._history.note = None
+        self._clips.forget()
         if not emergency:
             self._call("Stop", "bfm/stop", now)
             return
@@ -173,7 +183,11 @@ class Console:
             what = quote(request.text) if isinstance(request, requests.PromptRequest) else "That"
             self._tell(Level.WARN, f"{what} was not sent. Send it again once the robot is ready for a prompt", now)
             return
+        self._clips.forget()
         match request:
+            case requests.ClipRequest():
+                self._history.note = None
+                self._clips.start(request)
             case requests.PromptRequest(text=text) if "\0" in text:
                 self._tell(Level.ERROR, "Not sent: the prompt has a NUL character, at which ROS would cut it", now)
             case requests.PromptRequest(text=text):
@@ -191,13 +205,27 @@ class Console:
             case requests.BlendRequest():
                 self._blend(request, now)
 
+    def _play_clip(self, now: float) -> None:
+        name = self._clips.name
+        try:
+            text = self._clips.take()
+        except ConfigError as error:
+            self._tell(Level.ERROR, f"Not played: {error}", now)
+            return
+        if text and not self._situation(self._robot.measured_pose(), now).can_prompt:
+            self._tell(Level.WARN, f"{quote(name)} was not played, since the robot is no longer ready for it", now)
+        elif text:
+            tag = f"{self._tag}-clip-{next(self._numbers)}"
+            self._history.expect(tag, f"clip: {name}")
+            self._robot.send_prompt(f"[{tag}] {text}")
+
     def _blend(self, request: requests.BlendRequest, now: float) -> None:
         try:
             z, label = self._history.blend(request.tasks, request.share)
         except PromptError as error:
             self._tell(Level.WARN, f"Not sent: {error}", now)
             return
-        tag = f"{self._tag}-blend-{next(self._blends)}"
+        tag = f"{self._tag}-blend-{next(self._numbers)}"
         self._history.expect(tag, label)
         self._history.note = None
         self._robot.send_prompt(f"[{tag}] {VectorPrompt(self._bundle.model_id, tuple(z.tolist())).text}")
@@ -265,6 +293,8 @@ class Console:
             "history": self._history.listing(confirmed),
             "plot": self._history.plot(now, confirmed),
             "picture": picture,
+            "obstacles": self._obstacles if situation.simulated else [],
+            "clip": [*map(float, summary["clip"].split())] or None if summary and confirmed else None,
         }
 
     def _advice(self, situation: Situation, summary: Status | None) -> dict[str, Any]:
@@ -305,7 +335,7 @@ class Console:
         if not summary:
             return ""
         just_sent = self._sent.text if self._sent and now - self._sent.time < _HANDOVER_TIME else ""
-        prompt = just_sent or summary["inferring"]
+        prompt = self._clips.name or just_sent or summary["inferring"]
         return prompt and f"Working on {quote(prompt)}"
 
 

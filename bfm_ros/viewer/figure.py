@@ -63,6 +63,25 @@ class Figure:
         return pose_of_place(place) @ self.link_poses(self._kinematics.standing(joint_pos))
 
 
+def obstacles(model: mujoco.MjModel, base: int) -> dict[int, Shape]:
+    """By geom, the visible shapes that are neither the floor nor of the robot whose base is that body.
+
+    Each is in its geom's own frame. A mesh is given as the box about it.
+    """
+    shapes = {}
+    for geom in np.flatnonzero(
+        (model.body_rootid[model.geom_bodyid] != base) & (model.geom_group < _FIRST_HIDDEN_GROUP)
+    ):
+        if mujoco.mjtGeom(model.geom_type[geom]) in _KINDS:
+            shape = _shape(model, int(geom))
+            if shape.kind == "mesh":
+                centre, half = model.geom_aabb[geom].reshape(2, 3)
+                shapes[int(geom)] = Shape(0, "box", homogeneous(centre, np.eye(3)), half, shape.rgba)
+            else:
+                shapes[int(geom)] = Shape(0, shape.kind, np.eye(4), shape.size, shape.rgba)
+    return shapes
+
+
 def homogeneous(positions: Array, rotations: Array) -> Array:
     """Poses (..., 4, 4) from positions (..., 3) and rotation matrices (..., 3, 3)."""
     poses = np.zeros((*positions.shape[:-1], 4, 4))

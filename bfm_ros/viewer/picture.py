@@ -8,6 +8,7 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.model.bundle import Bundle
+from bfm_ros.robot.odometry import placed
 from bfm_ros.robot.place import place_of
 from bfm_ros.viewer.figure import Figure, Shape
 from bfm_ros.viewer.robot import MeasuredPose
@@ -29,7 +30,7 @@ class Picture:
 
     def figure(self) -> dict[str, Any]:
         """What never changes."""
-        shapes = [_describe_shape(shape) for shape in self._figure.shapes]
+        shapes = [describe_shape(shape) for shape in self._figure.shapes]
         return {"shapes": shapes, "parents": self._figure.parents, "hands": list(self._palms), "scale": self._scale}
 
     def frame(self, measured: MeasuredPose, targets: Targets, draft: Mapping[str, float] | None) -> dict[str, Any]:
@@ -41,9 +42,13 @@ class Picture:
             pose = np.array([draft[name] for name in self._robot.joint_names])
         frames = self._kinematics.frames(state)
         palms = {side: self._kinematics.locate(palm, frames)[0][0] for side, palm in self._palms.items()}
+        ghost = None if pose is None else self._figure.ghost_poses(pose, place)
+        if targets.state and draft is None:
+            wanted = targets.state if measured.has_odometry else placed(self._robot, targets.state, place)
+            ghost = self._figure.link_poses(wanted)
         return {
             "links": _columns(self._figure.link_poses(state)),
-            "ghost": None if pose is None else _columns(self._figure.ghost_poses(pose, place)),
+            "ghost": None if ghost is None else _columns(ghost),
             "footprint": _rounded(place),
             "has_odometry": measured.has_odometry,
             "place": _rounded(targets.place) if targets.place else None,
@@ -52,7 +57,8 @@ class Picture:
         }
 
 
-def _describe_shape(shape: Shape) -> dict[str, Any]:
+def describe_shape(shape: Shape) -> dict[str, Any]:
+    """As the renderer takes it."""
     described = {
         "link": shape.link,
         "kind": shape.kind,

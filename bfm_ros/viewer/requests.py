@@ -3,9 +3,11 @@
 from enum import Enum
 from typing import Annotated, Literal
 
-from pydantic import Field, TypeAdapter
+from pydantic import Base64Bytes, Field, TypeAdapter
 
 from bfm_ros.robot.spec import Record, Vector3
+
+MAX_CLIP_BYTES = 8_000_000  # of a file; a Stop from the same page waits behind its upload
 
 
 class Action(str, Enum):
@@ -85,8 +87,25 @@ class BlendRequest(Command):
     share: Annotated[float, Field(ge=0, le=1)]  # of the second
 
 
+class ClipRequest(Command):
+    """A file to play."""
+
+    type: Literal["clip"] = "clip"
+    name: str
+    data: Base64Bytes
+    fps: float | None = None
+
+
 Request = (
-    ViewRequest | StopRequest | PressRequest | PromptRequest | DriveRequest | PlaceRequest | HandRequest | BlendRequest
+    ViewRequest
+    | StopRequest
+    | PressRequest
+    | PromptRequest
+    | DriveRequest
+    | PlaceRequest
+    | HandRequest
+    | BlendRequest
+    | ClipRequest
 )
 
 parse_request = TypeAdapter[Request](Annotated[Request, Field(discriminator="type")]).validate_json

@@ -20,7 +20,7 @@ from websockets.frames import CloseCode
 from websockets.sync.server import ServerConnection, serve
 
 from bfm_ros.errors import ConfigError, explain
-from bfm_ros.viewer.requests import Request, parse_request
+from bfm_ros.viewer.requests import MAX_CLIP_BYTES, Request, parse_request
 
 _PAGE = Path(__file__).with_name("page")
 _CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".mjs": "text/javascript", ".svg": "image/svg+xml"}
@@ -48,7 +48,9 @@ class PageServer:
         self._host = host
         self._on_loopback = ipaddress.ip_address(address).is_loopback
         self.url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        self._server = serve(self._converse, sock=listener, process_request=self._route, compression=None)
+        self._server = serve(
+            self._converse, sock=listener, process_request=self._route, compression=None, max_size=2 * MAX_CLIP_BYTES
+        )
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
 
     def close(self) -> None:

@@ -25,12 +25,15 @@ class Targets:
 
     place: Place | None = None
     pose: Array | None = None  # (joints,) in rad
+    state: States | None = None  # of a motion of the whole body
     hands: dict[str, Array] = field(default_factory=dict)  # by side, (3,) in m
 
 
 def read_targets(summary: Status, robot: RobotSpec, state: States) -> Targets:
     """The targets in a bfm/task_summary, while the robot is in `state`."""
+    qpos = np.array(summary["ghost"].split(), float)
     return Targets(
+        state=States(qpos[None], np.zeros_like(state.qvel)) if qpos.size == state.qpos.size else None,
         place=Place(*map(float, summary["place"].split())) if summary["place"] else None,
         pose=_read_pose(summary["goal"], robot) if summary["goal"] else None,
         hands={side: _read_point(text, robot, state) for side in SIDES if (text := summary[f"{side}_hand"])},

@@ -120,10 +120,10 @@ randomisation:
   push: 1.6
   joint_damping: [0, 2.36]
   loads: {base: [-0.6, 2.25]}
-vectors: {buffer: 30000, refined: 800, tossed: 0.85}
+vectors: {buffer: 30000, refined: 800, tossed: 0.95, righting: 30}
 costs: {flail: 0.001}
-episodes: {rise: 0.14}
-ppo: {steps: 24000000, layers: [256, 128, 64], epochs: 3, step_guide: 4}
+episodes: {rise: 0.1, assist: 0}
+ppo: {steps: 24000000, layers: [256, 128, 64], epochs: 3, kl: 0.03, step_guide: [4, 3000000]}
 
 tasks:
   still: {doc: Keep the base where it is., reward: 'near(base.vx, 0, 0.45) * near(base.vy, 0, 0.55) * near(base.wz, 0, 1.2)'}
@@ -161,6 +161,7 @@ validation:
   seconds: 5
   settle: 2
   rise_seconds: 6
+  every: 2000000
   rewards:
     rest: near(base.vx, 0, 0.45) * near(base.vy, 0, 0.55) * near(base.wz, 0, 1.2) * near(base.z, 0.33, 0.05)
     low: near(base.vx, 0, 0.45) * near(base.vy, 0, 0.55) * near(base.wz, 0, 1.2) * near(base.z, 0.19, 0.05)

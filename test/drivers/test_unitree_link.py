@@ -8,7 +8,7 @@ import pytest
 from bfm_ros.control.faults import Severity, gravest
 from bfm_ros.drivers.unitree import go2
 from bfm_ros.drivers.unitree.codec import BUTTONS
-from bfm_ros.drivers.unitree.g1 import G1, LOW_CMD, LOW_STATE
+from bfm_ros.drivers.unitree.g1 import G1, LOW_STATE
 from bfm_ros.drivers.unitree.link import Link
 from bfm_ros.drivers.watchdog import CommandWatchdog
 from bfm_ros.g1.motors import JOINTS

@@ -13,7 +13,8 @@ import onnxruntime
 import pytest
 from onnx.parser import parse_model
 
-from bfm_ros import ConfigError, TaskEngine, rollout
+from bfm_ros import Bundle, ConfigError, TaskEngine, rollout
+from bfm_ros.evaluation import devices
 from bfm_ros.evaluation.scoring import Suite, score_suite
 from bfm_ros.inference import anchors, bls
 from bfm_ros.inference.bls_graph import DeviceObjectives
@@ -192,3 +193,19 @@ def test_a_gpu_infers_and_controls_as_the_cpu_does(bundle, engine, has_gpu, devi
         pytest.skip(str(error))
     assert gpu.reward("walk").z @ engine.reward("walk").z > 0.999 * bundle.manifest.z_norm**2
     assert score_suite(gpu, Suite(tasks={"walk": "walk"}), seeds=1, device=device)["mean"] > 0.8
+
+
+def test_the_table_of_devices_finds_a_provider_that_disagrees(bfm, monkeypatch):
+    model = Bundle("go2")
+    rows = devices.compare_devices(model, "cpu")  # where BLS's graph is still held against NumPy
+    assert [row.agrees for row in rows] == [True] * 3
+    assert min(row.cpu_ms for row in rows) > 0
+    monkeypatch.setattr(devices, "compare_devices", lambda *_: [*rows[:2], rows[2]._replace(difference=np.nan)])
+    assert "disagree on one policy step" in bfm("bench", "--device", "cuda", status=2)
+
+
+@pytest.mark.skipif(
+    "CUDAExecutionProvider" in onnxruntime.get_available_providers(), reason="this computer may have a GPU"
+)
+def test_the_table_of_devices_fails_clearly_without_a_gpu(bfm):
+    assert "device 'cuda' is not usable" in bfm("bench", "--device", "cuda", status=2)

@@ -21,7 +21,9 @@ class Robot:
         self.graph, self.nodes = graph, watch_diagnostics(graph.client)
         graph.launch(f"{name}_standin", f"domain:={os.environ['ROS_DOMAIN_ID']}", *arguments)
         self.conditions = graph.publisher(String, "standin/condition")
-        graph.wait(lambda: f"{name}_standin" in self.nodes and graph.joints and graph.driver and graph.mode, "the nodes")
+        graph.wait(
+            lambda: f"{name}_standin" in self.nodes and graph.joints and graph.driver and graph.mode, "the nodes"
+        )
 
     def __getitem__(self, key):
         return self.nodes[f"{self.name}_standin"][key]

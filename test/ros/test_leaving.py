@@ -20,7 +20,7 @@ def test_a_node_waits_while_it_learns_of_more_and_then_leaves(monkeypatch):
 
     with open_node("leaving") as node, monkeypatch.context() as patch:
         patch.setattr(time, "sleep", discover)
-        wait_for_discovery(node)
+        wait_for_discovery(node, time.monotonic())
         assert not unannounced
 
 

@@ -3,8 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from bfm_ros import Conditions, ConfigError, rollout
+from bfm_ros import Bundle, Conditions, ConfigError, rollout
+from bfm_ros.files import share_dir
 from bfm_ros.sim.plant import Plant
+from bfm_ros.viewer.figure import obstacles
 
 
 def limp_for_a_while(bundle, **conditions):
@@ -62,3 +64,15 @@ def test_the_command_prints_the_distance_and_the_time_of_a_fall(bfm):
     result = json.loads(bfm("rollout", "walk", "--seconds", 3, *flags, "--json"))
     assert result["distance_m"] > 0.8
     assert result["fall_time_s"] is None
+
+
+@pytest.mark.parametrize("model", ["g1", "go2"])
+def test_a_scene_with_no_robot_is_put_around_any_model(model):
+    bundle = Bundle(model)
+    plant = Plant(bundle, mjcf=share_dir() / "config" / "scenes" / "table.xml")
+    start = plant.states
+    start.base_pos[:] = 2.7, 0, bundle.parts.size + 0.76
+    plant.reset(start)
+    plant.advance(60)
+    assert plant.states.base_pos[0, 2] == pytest.approx(bundle.parts.size + 0.74, abs=0.05)
+    assert len(obstacles(plant.model, plant.base)) == 6

@@ -267,3 +267,12 @@ def test_a_random_mixture_is_safe(on_feet):
     result = run_mixtures(on_feet, hours=15 / 3600, seed=0, progress=lambda _: None, device="cpu")
     assert result["prompts"] > result["refused"]
     assert result["incidents"] == []
+
+
+def test_a_rehearsal_with_no_hazard_is_not_simulated_again_and_one_past_a_limit_is(engine):
+    session = Session(engine, ClosedLoop(engine.bundle, [0], "cpu", limits=Limits(max_speed=0.5)))
+    look_ahead = session.director.look_ahead
+    assert look_ahead.clears(engine.reward("walk(vx=0.3)"), None)
+    assert not look_ahead.clears(engine.reward("walk(vx=0.9)"), None)
+    assert not look_ahead.clears(engine.velocity(0.3), None)
+    assert "past max_speed" in session.send("walk(vx=0.9)").reason

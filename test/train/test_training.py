@@ -33,6 +33,8 @@ def test_a_tiny_run_of_the_g1s_recipe_has_every_stage(bfm, bundle, tmp_path, mon
     assert not model.manifest.abilities.get_up
     engine = TaskEngine(model, device="cpu", check=False)
     tasks = [engine.goal({"left_shoulder_pitch_joint": -2.0}), engine.utility("height")]
+    gdsf = model.gdsf
+    assert (gdsf.outcomes[5:], gdsf.costs) == (("left_hand_z", "right_hand_z", "impact"), ("power", "impact"))
     raised, _ = rollout(model, tasks, seconds=0.5)
     assert raised.quantities["left_shoulder_pitch_joint.pos"][-1] < -0.5
 
@@ -78,6 +80,8 @@ def test_a_quadruped_with_no_data_resumes_after_a_kill(bfm, quadruped_file, tmp_
         ("front_right_foot: 0.5", "front_right_foot: 0", "half a period from its mirror image"),
         ('"*_knee": -2', '"*_shin": -2', "pattern 'crouch' has '*_shin'"),
         ("near(base.z, 0.26", "near(base.height, 0.26", "validation reward 'low'"),
+        ("ppo:", "utilities: {outcomes: {sway: base.rol}}\nppo:", "outcome 'sway'"),
+        ("ppo:", "utilities: {outcomes: {power: base.z}}\nppo:", "'power' needs another name"),
         ("ppo:", "popo:", "popo: unknown key"),
         ("ppo:", "clips: {source: the archive, folder: ., fps: 30, train: [trot]}\nppo:", "They are: the archive"),
         ("ppo:", "teacher: {model: g1, lessons: {all: {states: base.z, steps: 9}}}\nppo:", "has other joints"),

@@ -1,14 +1,17 @@
 """The console's logic, on a scripted robot and a clock that the test moves."""
 
+import base64
 import json
 import re
+import time
 from concurrent.futures import Future
 
 import numpy as np
 import pytest
 
 from bfm_ros import Bundle, PromptError
-from bfm_ros.prompts.kinds import parse_prompt, split_tag
+from bfm_ros.files import share_dir
+from bfm_ros.prompts.kinds import MotionPrompt, parse_prompt, split_tag
 from bfm_ros.prompts.library import load_languages
 from bfm_ros.tasking.status import Level
 from bfm_ros.viewer.catalog import catalog
@@ -20,6 +23,7 @@ from bfm_ros.viewer.requests import parse_request
 from bfm_ros.viewer.robot import Answer, MeasuredPose
 from bfm_ros.viewer.status import Status
 
+GREETING = share_dir() / "config" / "motions" / "greeting.csv"
 FACING_Y = (1, 0, 0, 1)
 ESTOP = "the emergency stop is pressed by /viewer_node"
 FALL = "the robot is tilted by 1.3 rad"
@@ -491,3 +495,46 @@ def test_every_task_and_example_in_the_catalog_is_a_prompt(bundle):
     kinds = {parse_prompt(split_tag(example)[1]).keyword for example, _ in contents["reference"][0]["rows"]}
     assert kinds >= {"reward", "goal", "utility", "place", "hold"}
     assert all(meaning for section in contents["reference"] for _, meaning in section["rows"])
+
+
+def drop(rig, name, data, **fields):
+    rig.ask("clip", name=name, data=base64.b64encode(data).decode(), **fields)
+
+
+def wait_for_clip(rig):
+    deadline = time.monotonic() + 60
+    while rig.console._clips.name and time.monotonic() < deadline:
+        rig.run(0.1)
+
+
+def test_a_dropped_clip_is_sent_as_a_motion_unless_a_stop_comes_first(rig):
+    drop(rig, "Greeting.CSV", GREETING.read_bytes(), fps=25)
+    assert rig.view()["working"] == "Working on “Greeting.CSV”"
+    wait_for_clip(rig)
+    (text,) = rig.prompts
+    assert parse_prompt(split_tag(text)[1]) == MotionPrompt.load(GREETING, 25)
+    drop(rig, "greeting.csv", GREETING.read_bytes(), fps=25)
+    rig.ask("stop", emergency=False)
+    wait_for_clip(rig)
+    assert len(rig.prompts) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [("../a.csv", b"1,2\n3,4", "cannot read ../a.csv: its rows have 2"), ("a.pkl", b"", "a clip's name ends in .csv")],
+)
+def test_a_dropped_file_that_is_no_clip_is_refused_by_its_own_name(rig, name, data, message):
+    drop(rig, name, data, fps=30)
+    wait_for_clip(rig)
+    assert (message in rig.note, rig.prompts) == (True, [])
+
+
+def test_a_clips_ghost_has_its_own_height_and_the_bar_its_progress(rig):
+    qpos = [1, 0, 0.5, 1, 0, 0, 0, *rig.bundle.robot.column("default")]
+    rig.summary |= {"ghost": " ".join(map(str, qpos)), "clip": "1.50 6.00"}
+    rig.run(0.1)
+    view = rig.view()
+    assert (view["picture"]["ghost"][0][12:15], view["clip"]) == ([1, 0, 0.5], [1.5, 6])
+    rig.summary = None
+    rig.run(2)
+    assert rig.view()["clip"] is None

@@ -23,8 +23,11 @@ _MOTOR_STATE = struct(
     motorstate=U32,
     reserve=(U32, 4),
 )
-LOW_CMD = Codec("unitree_hg", struct(mode_pr="u1", mode_machine="u1", motor_cmd=(_MOTOR_CMD, 35), reserve=(U32, 4), crc=U32))
-LOW_STATE = Codec("unitree_hg", 
+LOW_CMD = Codec(
+    "unitree_hg", struct(mode_pr="u1", mode_machine="u1", motor_cmd=(_MOTOR_CMD, 35), reserve=(U32, 4), crc=U32)
+)
+LOW_STATE = Codec(
+    "unitree_hg",
     struct(
         version=(U32, 2),
         mode_pr="u1",
@@ -35,7 +38,7 @@ LOW_STATE = Codec("unitree_hg",
         wireless_remote=("u1", 40),
         reserve=(U32, 4),
         crc=U32,
-    )
+    ),
 )
 
 # In the order of a motor's two sensors. Above these, unitree_sdk2's g1/common/terminations.hpp stops the robot.

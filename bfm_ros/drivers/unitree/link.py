@@ -29,7 +29,12 @@ class Link:
     """
 
     def __init__(
-        self, machine: Machine, watchdog: CommandWatchdog, state_timeout: float, max_temperature: float, require_remote: bool = True
+        self,
+        machine: Machine,
+        watchdog: CommandWatchdog,
+        state_timeout: float,
+        max_temperature: float,
+        require_remote: bool = True,
     ) -> None:
         self.state: Array | None = None  # the latest whole LowState
         self.motors = machine.low_state.new()["motor_state"][: len(machine.joints)]
@@ -152,10 +157,10 @@ class Link:
         codes = self._machine.motor_codes(self.motors).astype(np.int64)
         remedy = "look the code up in Unitree's manual"
         if (errors := codes & ~self._machine.motor_warning_bits).any():
-            joint = errors.argmax()
+            joint = int(errors.argmax())
             reason = f"{joints[joint]} reports the motor fault {codes[joint]:#x}"
             return Fault(Source.MOTOR, Severity.DAMP, reason, remedy)
         if codes.any():
-            reason = f"{joints[codes.argmax()]} reports the motor warning {codes.max():#x}"
+            reason = f"{joints[int(codes.argmax())]} reports the motor warning {codes.max():#x}"
             return Fault(Source.MOTOR, Severity.WARN, reason, remedy)
         return None

@@ -11,7 +11,7 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.model.bundle import Bundle
-from bfm_ros.prompts.kinds.pose import GoalPrompt
+from bfm_ros.prompts.kinds.numbers import write_numbers
 from bfm_ros.prompts.reference import PERIOD, End, Moment, Part, Reference, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.odometry import placed
@@ -79,11 +79,8 @@ class _WholeBody(Reference):
         return {"predicted_error": float(np.mean(self._errors))} if self._errors else {}
 
     def target(self) -> dict[str, str]:
-        """The pose that it should be in now."""
-        if self.ghost is None:
-            return {}
-        angles = self.ghost.joint_pos[0].round(4).tolist()
-        return {"goal": GoalPrompt(tuple(self._bundle.robot.joint_names), tuple(angles)).text}
+        """The state that it should be in now."""
+        return {"ghost": write_numbers(self.ghost.qpos[0].round(4))} if self.ghost else {}
 
     def _blend_in(self, robot: States, first: Array, now: float) -> None:
         """Starts on the way from the robot's state to the pose `first`."""
@@ -143,6 +140,11 @@ class Clip(_WholeBody):
     def progress(self) -> str:
         """The second of the clip."""
         return f"at {max(0.0, self.played):.1f} s of the clip"
+
+    def target(self) -> dict[str, str]:
+        """With the seconds that have been played, and the clip's length."""
+        played = min(max(0.0, self.played), self.track.duration)
+        return super().target() | {"clip": f"{played:.2f} {self.track.duration:.2f}"}
 
     def step(self, setpoint: Setpoint, moment: Moment, scene: Scene) -> End | None:
         """Asks for the next few control steps."""

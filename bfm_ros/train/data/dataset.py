@@ -17,6 +17,7 @@ from bfm_ros.train.data.examples import Examples, make_examples
 from bfm_ros.train.data.falls import fall
 from bfm_ros.train.data.frames import CYCLE, Frames
 from bfm_ros.train.data.patterns import pose_pattern
+from bfm_ros.train.data.righting import search_righting
 from bfm_ros.train.data.tasks import make_tasks
 from bfm_ros.train.data.teacher import LessonRunner, Rollouts
 from bfm_ros.train.progress import Progress
@@ -43,6 +44,7 @@ class Dataset:
     z: Tensor  # (tasks, size): the vectors to hold
     z_states: Frames  # for each, a state in which it is being done
     examples: Examples | None
+    righting: Tensor | None  # (poses, joints): a way to turn over
     key: str  # which changes with all but the examples
 
 
@@ -76,7 +78,11 @@ def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Gene
         examples = Examples(**(yield from cache.get("examples", seen, _examples(actor, lessons))))
     names = ("motions", "behaviours", "falls", "buffer", "z_states")
     parts: dict[str, Any] = saved | {name: Frames(saved[name], len(robot.joints)) for name in names}
-    return Dataset(**parts, examples=examples, key=fingerprint(key, seed))
+    righting = None
+    if recipe.vectors.righting:
+        search = search_righting(recipe, actor, parts["falls"])
+        righting = (yield from cache.get("righting", fingerprint(key, recipe.randomisation), search))["table"]
+    return Dataset(**parts, examples=examples, righting=righting, key=fingerprint(key, seed))
 
 
 def _teach(name: str, teacher: Teacher, lesson: Lesson, recipe: Recipe, actor: Actor) -> Stage:

@@ -101,7 +101,11 @@ class _Robots:
         context = self._commands(self._command, self._held)
         qpos, qvel, power = (torch.cat(x) for x in zip(*(self._tick(context) for _ in range(TICKS)), strict=True))
         quantities = Quantities(self._policy.actor.robot.kinematics, States(qpos.numpy(), qvel.numpy()))
-        columns = [*(quantities[name] for name in _COMMANDED), power, *(outcome(quantities) for outcome in self._more)]
+        columns = [
+            *(quantities[name] for name in _COMMANDED),
+            power.numpy(),
+            *(outcome(quantities) for outcome in self._more),
+        ]
         features = as_tensor(np.broadcast_arrays(*columns)).nan_to_num(0, 0, 0).T.reshape(TICKS, len(age), -1).mean(0)
         fell = ~(gravity(self._sense()[2])[:, 2] < _FALLEN)
         self._stand(fell.nonzero()[:, 0])

@@ -1,6 +1,7 @@
 // Joins the page's parts to viewer_node. The requests are defined in ../requests.py, and the view in ../console.py.
 
 import { PromptBox } from "./box.mjs";
+import { ClipPanel } from "./clip.mjs";
 import { byId, setText } from "./dom.mjs";
 import { HistoryPanel } from "./history.mjs";
 import { Link } from "./link.mjs";
@@ -17,6 +18,7 @@ const box = new PromptBox((text) => send({ type: "prompt", text }));
 const pad = new Pad((velocity) => link.send({ type: "drive", velocity }));
 const sliders = new PoseSliders(box);
 const history = new HistoryPanel(box, (tasks, share) => send({ type: "blend", tasks, share }));
+const clips = new ClipPanel((name, data, fps) => send({ type: "clip", name, data, fps }));
 const stage = new Stage(
   (place) => send({ type: "place", place }),
   (side, point) => send({ type: "hand", side, point }),
@@ -36,6 +38,7 @@ const press = (button) => send({ type: "press", button });
 
 function stop(emergency) {
   send({ type: "stop", emergency });
+  clips.stop();
   pad.release();
   stage.release();
 }
@@ -61,6 +64,7 @@ function onCatalog(catalog) {
   showControls({ ...catalog.controls, hands: catalog.figure.hands.length > 0 });
   byId("prompt").placeholder = catalog.example;
   stage.setFigure(catalog.figure, canWalk);
+  clips.setLimit(catalog.controls.clips ? catalog.max_clip_bytes : 0);
   sliders.show(catalog.joints);
   showTasks(catalog.tasks, box);
   showReference(catalog.reference, box);
@@ -74,6 +78,8 @@ function onView(view, changes) {
   if ("note" in fresh) showNote(view.note, view.note?.suggestions.map((text) => box.snippet(text)));
   if ("rest" in fresh) sliders.showRest(view.rest);
   for (const line of ["working", "limits", "load"]) setText(`bfm-${line}`, view[line]);
+  if ("obstacles" in fresh) stage.setObstacles(view.obstacles);
+  clips.show(view.clip);
   if ("history" in fresh) history.show(view.history);
   if ("plot" in fresh || view.time - plotTime > PLOT_PERIOD) {
     drawPlot(view.plot, view.time);
@@ -88,6 +94,7 @@ function onLost(canStillSend) {
   showAdvice(LOST_ADVICE, press);
   showTask(LOST_TASK);
   history.showLost();
+  clips.show(null);
   for (const line of ["limits", "load"]) setText(`bfm-${line}`, "unknown");
   setText("bfm-working", "");
   showRobot(null, false);
@@ -103,7 +110,7 @@ const link = new Link({
 
 setUpMessages();
 setUpTabs(() => pad.release());
-byId("stop").onclick = () => stop(false);
+byId("stop").onclick = byId("stop-clip").onclick = () => stop(false);
 byId("emergency-stop").onclick = () => stop(true);
 byId("release").onclick = () => send({ type: "prompt", text: "hold:" });
 byId("hold-task").onclick = (event) => box.submit(`hold: ${event.target.value}`);

@@ -1,4 +1,4 @@
-// Draws the robot, its shadow and a ghost with WebGL, on a transparent canvas.
+// Draws the robot, its shadow, a ghost and any obstacles with WebGL, on a transparent canvas.
 
 import { meshOf } from "./meshes.mjs";
 
@@ -29,12 +29,15 @@ void main() {
 
 const SHADOW = [0, 0, 0, 0.14];
 const GHOST = [0.15, 0.85, 0.45, 0.5];
+const OBSTACLE_OPACITY = 0.75; // so that none hides the robot
+const WORLD = [[1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]];
 
 export class Renderer {
   #gl;
   #program;
   #uniforms;
   #shapes = [];
+  #obstacleMeshes = new Map(); // by kind and size
 
   constructor(gl, shapes) {
     this.#gl = gl;
@@ -51,7 +54,8 @@ export class Renderer {
   }
 
   /** `links` and `ghost` have a column-major 4 x 4 pose for each link, or are null. */
-  draw(camera, links, ghost) {
+  draw(camera, links, ghost, obstacles) {
+    const around = obstacles.map((shape) => this.#obstacle(shape));
     const gl = this.#gl;
     gl.viewport(0, 0, gl.canvas.width, gl.canvas.height);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
@@ -61,17 +65,26 @@ export class Renderer {
 
     gl.disable(gl.BLEND); // so that the shadow is no darker where its parts overlap
     gl.disable(gl.DEPTH_TEST);
-    if (links) this.#drawShapes(links, SHADOW);
+    this.#drawShapes(around, WORLD, SHADOW);
+    if (links) this.#drawShapes(this.#shapes, links, SHADOW);
     gl.enable(gl.DEPTH_TEST);
-    if (links) this.#drawShapes(links);
+    if (links) this.#drawShapes(this.#shapes, links);
     gl.enable(gl.BLEND);
-    if (ghost) this.#drawShapes(ghost, GHOST);
+    if (ghost) this.#drawShapes(this.#shapes, ghost, GHOST);
+    this.#drawShapes(around, WORLD);
   }
 
-  #drawShapes(links, colour) {
+  #obstacle(shape) {
+    const key = `${shape.kind} ${shape.size}`;
+    if (!this.#obstacleMeshes.has(key)) this.#obstacleMeshes.set(key, this.#upload(meshOf(shape)));
+    const rgba = [...shape.rgba.slice(0, 3), OBSTACLE_OPACITY * shape.rgba[3]];
+    return { ...shape, rgba, ...this.#obstacleMeshes.get(key) };
+  }
+
+  #drawShapes(shapes, links, colour) {
     const gl = this.#gl;
     gl.uniform1i(this.#uniforms.shadow, colour === SHADOW);
-    for (const shape of this.#shapes) {
+    for (const shape of shapes) {
       gl.uniformMatrix4fv(this.#uniforms.link, false, links[shape.link]);
       gl.uniformMatrix4fv(this.#uniforms.shape, false, shape.pose);
       gl.uniform4fv(this.#uniforms.colour, colour ?? shape.rgba);

@@ -18,6 +18,7 @@ export class Stage {
   #camera = new Camera();
   #gesture = new Gesture(this.#camera);
   #figure = null; // the catalog's shapes and parents
+  #obstacles = []; // shapes in the world
   #renderer = null;
   #picture = null; // the view's
   #canPrompt = false;
@@ -52,6 +53,11 @@ export class Stage {
     this.#renderer = gl && new Renderer(gl, figure.shapes);
     this.#picture = null;
     byId("handles").replaceChildren(...figure.hands.map((side) => this.#createHandle(side)));
+  }
+
+  setObstacles(shapes) {
+    this.#obstacles = shapes;
+    this.#redraw();
   }
 
   /** A null `picture` leaves the last one up. `time` is the view's, in s. */
@@ -198,7 +204,7 @@ export class Stage {
   #drawRobot() {
     const { links, ghost } = this.#picture;
     if (this.#renderer) {
-      this.#renderer.draw(this.#camera, links, ghost);
+      this.#renderer.draw(this.#camera, links, ghost, this.#obstacles);
       return;
     }
     const bones = (poses) => this.#figure.parents.map((parent, link) => [poses[parent], poses[link]].map(positionOf));
