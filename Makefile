@@ -17,6 +17,7 @@ BIN := .venv/bin
 # The pytest plugins that a sourced ROS brings do not load under a current pytest.
 PYTEST := PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest
 # Each worker takes the next whole file as it finishes one, since a file's tests share their nodes and models.
+ROBOT ?= g1
 WORKERS := --quiet -p xdist --dist=loadfile --numprocesses
 STAMP := .venv/installed-$(subst $(comma),-,$(ALL_EXTRAS))
 
@@ -35,9 +36,9 @@ $(STAMP): setup.py
 sim: setup
 	@exec $(BIN)/bfm launch sim viewer:=true $(ARGS)
 
-# The Unitree bridge against a simulated G1. Unitree's messages build on the Jazzy wheels only, so it has its own venv.
+# The Unitree bridge against a simulated ROBOT. Unitree's messages build on the Jazzy wheels only, so it has its own venv.
 standin: .venv-standin/ready
-	@bash -c 'source .venv-standin/messages/install/setup.bash && exec .venv-standin/bin/bfm launch g1_standin viewer:=true $(ARGS)'
+	@bash -c 'source .venv-standin/messages/install/setup.bash && exec .venv-standin/bin/bfm launch $(ROBOT)_standin viewer:=true $(ARGS)'
 
 .venv-standin/ready: setup.py
 	$(VENV) .venv-standin

@@ -31,14 +31,10 @@ if TYPE_CHECKING:
     from bfm_ros.bench.latency import Prompt
     from bfm_ros.model.providers import Device
 
-PROMPTS = 200
-
 
 def bench(
-    prompts: Annotated[
-        int | None,
-        typer.Option(min=1, help=f"How many random prompts to send; a fifth are goals. By default {PROMPTS}."),
-    ] = None,
+    context: typer.Context,
+    prompts: Annotated[int, typer.Option(min=1, help="How many random prompts to send; a fifth are goals.")] = 200,
     soak: Annotated[float, typer.Option(min=0, help="Instead, prompt, stop and restart it for this many minutes.")] = 0,
     starts: Annotated[int, typer.Option(min=0, help="Instead, count false faults in this many launches.")] = 0,
     sim_time: Annotated[
@@ -67,7 +63,9 @@ def bench(
         raise ConfigError("give only one of --speed, --bridge, --odometry, --soak, --starts and --joins")
     if sim_time and not starts:
         raise ConfigError("--sim-time goes with --starts")
-    if as_device(device) in ("cuda", "tensorrt") and not (modes or prompts or rehearse or mjcf):
+    source = context.get_parameter_source("prompts")
+    gives_prompts = source is not None and source.name == "COMMANDLINE"
+    if as_device(device) in ("cuda", "tensorrt") and not (modes or gives_prompts or rehearse or mjcf):
         _compare_with_cpu(model, as_device(device), as_json)
         return
     if speed:
@@ -102,7 +100,7 @@ def bench(
     elif joins:
         figures = measure_joins(arguments, joins)
     else:
-        chosen = _random_prompts(open_engine(model, None, "fast", device, None), prompts or PROMPTS)
+        chosen = _random_prompts(open_engine(model, None, "fast", device, None), prompts)
         figures = measure_soak(arguments, bundle, chosen, soak) if soak else measure_latency(arguments, chosen)
     show({"processor": describe_processor(), "buffer_size": bundle.buffer_size, **figures}, as_json)
 

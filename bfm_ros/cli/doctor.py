@@ -14,7 +14,7 @@ from bfm_ros.errors import BfmError
 
 _OPTIONAL = {
     "websockets": "install the `viewer` extra for the browser viewer",
-    "unitree_hg": "a real G1 and its stand-in need Unitree's messages; see docs/g1.md",
+    "unitree_hg": "a real G1 and its stand-in need Unitree's messages; see docs/deploy.md",
 }
 
 

@@ -62,7 +62,7 @@ def check_network(environment: Mapping[str, str], middleware: str, has_bridge: b
     if domain.strip("0"):
         yield Finding("FAIL", "G1", f"it is in domain 0, not {domain}; set ROS_DOMAIN_ID=0")
     if not environment.get("CYCLONEDDS_URI"):
-        yield Finding("warn", "G1", "CYCLONEDDS_URI is not set, so DDS may choose another interface; see docs/g1.md")
+        yield Finding("warn", "G1", "CYCLONEDDS_URI is not set, so DDS may pick another interface; see docs/deploy.md")
     interfaces = [name for _, name in socket.if_nameindex()]
     if interface and interface not in interfaces:
         yield Finding("FAIL", "G1", f"G1_INTERFACE is {interface}, and this computer has {', '.join(interfaces)}")
@@ -96,7 +96,7 @@ def check_graph(survey: Survey) -> Iterator[Finding]:
     yield from _check_agreement(survey)
     yield from _check_motors(survey)
     if survey.nodes.get("policy_node", {}).get("realtime") == "False":
-        remedy = "other work can delay its commands; permit real-time priority (`ulimit -r`), as docs/g1.md says"
+        remedy = "other work can delay its commands; permit real-time priority (`ulimit -r`), as docs/deploy.md says"
         yield Finding("warn", "priority", f"policy_node has an ordinary one, so {remedy}")
 
 

@@ -99,6 +99,7 @@ class Actor(nn.Module):
         ]  # by GDSF
         self._tipped_scale = constant([action.tipped_scale or action.scale for action in robot.actions])
         self._slew = constant([action.slew for action in robot.actions])
+        self._only_stepping = constant(torch.arange(len(self.features.weight)) == STEPPING)
         self._max_step = constant(robot.spec.column("max_step"))
 
     @property
@@ -115,8 +116,9 @@ class Actor(nn.Module):
         """The network's input (batch, columns), and the memory with this tick in it."""
         quantities = self.features.quantities
         started = memory.started > 0.5
-        wanted = task.value
-        stepping = needs_steps(wanted)
+        stepping = needs_steps(task.value)
+        # A goal that turns or creeps has feet that hardly move. Told so, the network would rather stand.
+        wanted = task.value + self._only_stepping * (stepping - task.value[:, STEPPING, None]).relu()
         frame = torch.cat(
             [
                 _GRAVITY_GAIN * sensors.gravity,

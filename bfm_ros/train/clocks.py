@@ -63,6 +63,7 @@ class Clocks(nn.Module):
         """(batch, feet, 3): how far a stepping foot is from its place, in m, so that on the floor it keeps still.
 
         `travel` (batch, 3) is the velocity forward, left and turning, and `places` (..., feet, 3) are from the base.
+        In a turn, the foot follows the tangent of its arc, so it slips a little at each end of its stance.
         """
         progress = self.swing_progress(phases, vx)
         on_floor = self._blend(self.gait.period, vx) * (1 - self._blend(self.gait.swing, vx))  # s

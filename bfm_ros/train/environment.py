@@ -66,7 +66,7 @@ class Environment:
         self._device = device = actor.default.device
         self.schedule = Schedule(actor, data, recipe.episodes, count)
         self._costs = CostTerms(actor).to(device)
-        self._guide = Guide(actor, data.righting).to(device)
+        self._guide = Guide(actor, data.righting, worlds.joint_damping).to(device)
         self._soles = _Soles(actor)
 
         loads = {robot.heaviest_link: (0.0, 0.0)}

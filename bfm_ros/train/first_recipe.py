@@ -48,7 +48,7 @@ class _Build(NamedTuple):
 
 
 _BIPED = _Build(froude=0.4, turn=1.1, crouch=0.3, stretch=0.02, roll=0.15, pitch=0.3, lift=0.25, push=0.7)
-_MORE_LEGS = _Build(froude=0.82, turn=1.8, crouch=0.48, stretch=0.17, roll=0.45, pitch=0.4, lift=0.6, push=1.6)
+_MORE_LEGS = _Build(froude=0.82, turn=1.8, crouch=0.48, stretch=0.17, roll=0.45, pitch=0.4, lift=0.6, push=1.3)
 
 
 class FirstRecipe:
@@ -72,7 +72,7 @@ class FirstRecipe:
 
     def __str__(self) -> str:
         survey = self._survey
-        notes = ["A first recipe, from `bfm train --init`. docs/training.md explains each section."]
+        notes = ["A first recipe, from `bfm train --init`. docs/robots.md explains each section."]
         blocks = [
             _comment([*notes, *(f"NOT FOUND: {what}." for what in self.missing)]),
             _dump({"name": self._name}),
@@ -204,7 +204,7 @@ class FirstRecipe:
         trunk = survey.kinematics.link_names[int(survey.kinematics.model.body_mass[1:].argmax())]
         softest = min(survey.robot.joints[joint].kd for joint in survey.kinematics.legs)
         randomisation = {"push": self._build.push, "joint_damping": [0, (0.5 if self._is_biped else 2) * softest]}
-        steps = 60_000_000 if self._is_biped else 24_000_000
+        steps = 60_000_000 if self._is_biped else 20_000_000
         standing = Quantities(survey.kinematics, survey.kinematics.standing(survey.robot.column("default")))
         landings = (
             f"min({foot}.vz, 0) ** 2 * ({foot}.z < {standing[f'{foot}.z'][0] + _LANDING:.3f})" for foot in self._feet
@@ -219,7 +219,7 @@ class FirstRecipe:
                 "rise": 0 if self._is_biped else 0.1,
                 "assist": 0,
             },  # a biped does not find out how without a teacher
-            "ppo": {"steps": steps, "layers": [256, 128, 64], "epochs": 3, "kl": 0.03, "step_guide": [4, 3_000_000]},
+            "ppo": {"steps": steps, "layers": [256, 128, 64], "epochs": 3, "kl": 0.03, "step_guide": [4, 5_000_000]},
         }
 
     def _tasks(self) -> Section:

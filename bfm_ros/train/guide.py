@@ -20,9 +20,12 @@ _ITERATIONS = 5
 
 
 class Guide(nn.Module):
-    """The upper body holds its pose against gravity, and swings as asked. The legs step in time with the clock."""
+    """The upper body holds its pose against gravity, and swings as asked. The legs step in time with the clock.
 
-    def __init__(self, actor: Actor, righting: Tensor | None) -> None:
+    Their targets lead by what each robot's `joint_damping` (robots, joints) costs, so the actor learns to sense that.
+    """
+
+    def __init__(self, actor: Actor, righting: Tensor | None, joint_damping: Tensor) -> None:
         super().__init__()
         self.can_right = righting is not None
         self._table = constant(actor.default[None] if righting is None else righting)
@@ -30,7 +33,7 @@ class Guide(nn.Module):
         robot = actor.robot
         spec = robot.spec
         self._stiffness = constant(spec.column("kp"))
-        self._lag = float(np.mean((spec.column("kd") / spec.column("kp"))[robot.legs])) + robot.dt  # s
+        self._lag = constant((joint_damping.numpy() + spec.column("kd")) / spec.column("kp"))  # s
 
         legs = Legs(robot.kinematics, spec.column("default"))
         places = legs.feet(robot.kinematics.frames(robot.standing))[0]
@@ -43,16 +46,20 @@ class Guide(nn.Module):
         """(robots, joints), for the quantities `wanted`, the clocks' `phases`, and torques (robots, joints) in N m."""
         actor = self._actor
         clocks = actor.clocks
-        ahead = phases + self._lag / clocks.gait.period[0]
-        steps = clocks.steps(ahead, wanted[:, TRAVEL], self._places, wanted[:, VX, None])
-        steps[..., 2] *= _LIFT
-        angles = needs_steps(wanted) * steps.flatten(1) @ self._inverse_jacobian
+        now = self._leg_angles(wanted, phases)
+        later = self._leg_angles(wanted, clocks.advance(phases, wanted[:, VX, None]))
+        angles = later + self._lag * (later - now) / actor.robot.dt
 
         upper = actor.upper_body
         sag = gravity_torques.nan_to_num(0, 0, 0) / self._stiffness
         reach = _SWING_PEAK * actor.swing_speeds(wanted) / clocks.wave_rates()[upper]
         angles[:, upper] = sag[:, upper] + reach * clocks.waves(phases)[:, upper]
         return angles / actor.scale
+
+    def _leg_angles(self, wanted: Tensor, phases: Tensor) -> Tensor:
+        steps = self._actor.clocks.steps(phases, wanted[:, TRAVEL], self._places, wanted[:, VX, None])
+        steps[..., 2] *= _LIFT
+        return needs_steps(wanted) * steps.flatten(1) @ self._inverse_jacobian
 
     def righting(self, quantities: Tensor, memory: Memory) -> Tensor:
         """(robots, joints), for robots that lie in the state `quantities`, if it `can_right`."""

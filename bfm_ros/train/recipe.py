@@ -1,4 +1,4 @@
-"""The schema of a recipe: all that training knows of a robot. docs/training.md explains each section.
+"""The schema of a recipe: all that training knows of a robot. docs/robots.md explains each section.
 
 Keys that name joints or quantities may be shell patterns such as `*_knee_joint`, and the first that matches counts.
 """
@@ -180,7 +180,7 @@ class Randomisation(Record):
     stiffness: Range = (0.88, 1.12)  # factors
     damping: Range = (0.8, 1.2)
     armature: Range = (0.7, 1.4)
-    joint_damping: Range = (0, 0)  # N m s/rad, added to every joint of a robot
+    joint_damping: Range = (0, 0)  # N m s/rad, added to every joint of some robots
     centre_of_mass: NonNegativeFloat = 0.025  # m, of the heaviest link
     loads: dict[str, Range] = {}  # kg by link, on some robots
     max_delay: NonNegativeFloat = 0.015  # s, and less than a control period

@@ -15,9 +15,11 @@ from bfm_ros.errors import ConfigError
 from bfm_ros.sim.scene import build_scene
 from bfm_ros.train.recipe import Randomisation
 from bfm_ros.train.robot import Robot
+from bfm_ros.train.tensors import as_tensor
 
 _SOLVER_ITERATIONS = 10
 _LINE_SEARCH_ITERATIONS = 20
+_DAMPED = 0.65  # the share of robots whose joints get more damping than the MJCF's
 _MAX_CONTACTS = 48  # for each robot, on Warp
 _MAX_CONSTRAINTS = 256
 
@@ -47,7 +49,9 @@ class Worlds(ABC):
         self.substeps = round(robot.dt / robot.spec.timestep)
         if not np.isclose(self.substeps * robot.spec.timestep, robot.dt):
             raise ConfigError("the control period must be a whole number of the robot's timesteps")
-        bind = self._open(_randomise(self.model, count, ranges, robot.heaviest_link + 1))
+        fields = _randomise(self.model, count, ranges, robot.heaviest_link + 1)
+        self.joint_damping = as_tensor(fields["dof_damping"][:, 6:])  # (count, joints), N m s/rad, on the CPU
+        bind = self._open(fields)
         for name in Worlds.__annotations__:
             setattr(self, name, bind(name))
 
@@ -141,6 +145,6 @@ def _randomise(model: mujoco.MjModel, count: int, ranges: Randomisation, trunk: 
     fields["actuator_biasprm"][..., 1] *= stiffness
     fields["actuator_biasprm"][..., 2] *= uniform(ranges.damping, model.nu)
     fields["dof_armature"] *= uniform(ranges.armature, model.nv)
-    fields["dof_damping"][:, 6:] += uniform(ranges.joint_damping, 1)
+    fields["dof_damping"][:, 6:] += uniform(ranges.joint_damping, 1) * (uniform((0, 1), 1) < _DAMPED)
     fields["body_ipos"][:, trunk] += uniform((-ranges.centre_of_mass, ranges.centre_of_mass), 3)
     return fields

@@ -1,4 +1,4 @@
-# The Unitree G1, learned end to end. docs/training.md explains each section.
+# The Unitree G1, learned end to end. docs/robots.md explains each section.
 name: g1_learned
 license: Apache-2.0
 robot: g1

@@ -31,6 +31,7 @@
             <inertial mass="0.154" pos="0.00548 0.000975 -0.115" fullinertia="0.00108 0.0011 0.0000329 -0.00000034 0.0000172 -0.00000828"/>
             <joint name="FR_calf_joint" range="-2.7227 -0.83776"/>
             <geom class="dark" size="0.012" fromto="0 0 -0.01 0.016 0 -0.175"/>
+            <geom class="trim" size="0.011" fromto="0.016 0 -0.175 0 0 -0.205" rgba="0.16 0.17 0.2 1"/>
             <body name="FR_foot" pos="0 0 -0.213">
               <inertial mass="0.04" pos="0 0 0" diaginertia="0.0000096 0.0000096 0.0000096"/>
               <geom class="dark" type="sphere" size="0.022" pos="-0.002 0 0"/>
@@ -52,6 +53,7 @@
             <inertial mass="0.154" pos="0.00548 -0.000975 -0.115" fullinertia="0.00108 0.0011 0.0000329 0.00000034 0.0000172 0.00000828"/>
             <joint name="FL_calf_joint" range="-2.7227 -0.83776"/>
             <geom class="dark" size="0.012" fromto="0 0 -0.01 0.016 0 -0.175"/>
+            <geom class="trim" size="0.011" fromto="0.016 0 -0.175 0 0 -0.205" rgba="0.16 0.17 0.2 1"/>
             <body name="FL_foot" pos="0 0 -0.213">
               <inertial mass="0.04" pos="0 0 0" diaginertia="0.0000096 0.0000096 0.0000096"/>
               <geom class="dark" type="sphere" size="0.022" pos="-0.002 0 0"/>
@@ -73,6 +75,7 @@
             <inertial mass="0.154" pos="0.00548 0.000975 -0.115" fullinertia="0.00108 0.0011 0.0000329 -0.00000034 0.0000172 -0.00000828"/>
             <joint name="RR_calf_joint" range="-2.7227 -0.83776"/>
             <geom class="dark" size="0.012" fromto="0 0 -0.01 0.016 0 -0.175"/>
+            <geom class="trim" size="0.011" fromto="0.016 0 -0.175 0 0 -0.205" rgba="0.16 0.17 0.2 1"/>
             <body name="RR_foot" pos="0 0 -0.213">
               <inertial mass="0.04" pos="0 0 0" diaginertia="0.0000096 0.0000096 0.0000096"/>
               <geom class="dark" type="sphere" size="0.022" pos="-0.002 0 0"/>
@@ -94,6 +97,7 @@
             <inertial mass="0.154" pos="0.00548 -0.000975 -0.115" fullinertia="0.00108 0.0011 0.0000329 0.00000034 0.0000172 0.00000828"/>
             <joint name="RL_calf_joint" range="-2.7227 -0.83776"/>
             <geom class="dark" size="0.012" fromto="0 0 -0.01 0.016 0 -0.175"/>
+            <geom class="trim" size="0.011" fromto="0.016 0 -0.175 0 0 -0.205" rgba="0.16 0.17 0.2 1"/>
             <body name="RL_foot" pos="0 0 -0.213">
               <inertial mass="0.04" pos="0 0 0" diaginertia="0.0000096 0.0000096 0.0000096"/>
               <geom class="dark" type="sphere" size="0.022" pos="-0.002 0 0"/>

@@ -1,4 +1,4 @@
-# A first recipe, from `bfm train --init`. docs/training.md explains each section.
+# A first recipe, from `bfm train --init`. docs/robots.md explains each section.
 # NOT FOUND: the kp of any joint, so it is the effort limit over 0.67 rad.
 # NOT FOUND: the kd of any joint, so it is kp / 30.
 # NOT FOUND: the max_speed of any joint, which MJCF cannot hold, so it is 30 rad/s.
@@ -117,13 +117,13 @@ utilities:
     impact: min(front_left_foot.vz, 0) ** 2 * (front_left_foot.z < 0.037) + min(rear_left_foot.vz, 0) ** 2 * (rear_left_foot.z < 0.037) + min(front_right_foot.vz, 0) ** 2 * (front_right_foot.z < 0.037) + min(rear_right_foot.vz, 0) ** 2 * (rear_right_foot.z < 0.037)
     tilt: norm(base.roll, base.pitch)
 randomisation:
-  push: 1.6
+  push: 1.3
   joint_damping: [0, 2.36]
   loads: {base: [-0.6, 2.25]}
 vectors: {buffer: 30000, refined: 800, tossed: 0.95, righting: 30}
 costs: {flail: 0.001}
 episodes: {rise: 0.1, assist: 0}
-ppo: {steps: 24000000, layers: [256, 128, 64], epochs: 3, kl: 0.03, step_guide: [4, 3000000]}
+ppo: {steps: 20000000, layers: [256, 128, 64], epochs: 3, kl: 0.03, step_guide: [4, 5000000]}
 
 tasks:
   still: {doc: Keep the base where it is., reward: 'near(base.vx, 0, 0.45) * near(base.vy, 0, 0.55) * near(base.wz, 0, 1.2)'}

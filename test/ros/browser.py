@@ -29,9 +29,10 @@ window.afterFrame = () => {
   const gl = document.getElementById("figure").getContext("webgl2");
   const bytes = new Uint8Array(4 * gl.canvas.width * gl.canvas.height);
   gl.readPixels(0, 0, gl.canvas.width, gl.canvas.height, gl.RGBA, gl.UNSIGNED_BYTE, bytes);
-  const counts = { robot: 0, ghost: 0 };
+  const counts = { robot: 0, ghost: 0, wood: 0 };
   for (let at = 0; at < bytes.length; at += 4) {
     if (bytes[at + 1] > 2 * bytes[at] + 20) counts.ghost++;
+    else if (bytes[at] > 1.5 * bytes[at + 2] + 10) counts.wood++;
     else if (bytes[at + 3] === 255) counts.robot++;
   }
   window.drawing = window.afterFrame = null;
@@ -81,7 +82,7 @@ class Page:
         return self.texts(f"#bfm-{name}")[0]
 
     def pixels(self):
-        """How many the robot and the ghost cover in the next frame."""
+        """How many the robot, the ghost and a wooden obstacle cover in the next frame."""
         return self.browser.execute_async_script(COUNT_PIXELS)
 
     def until(self, condition, what):
@@ -112,6 +113,12 @@ class Page:
         """One step of a drag that outlasts a chain of actions, whose end takes the pointer's capture away."""
         fields = {"type": f"mouse{event}", "x": x, "y": y, "button": "left", "buttons": int(event != "Released")}
         self.browser.execute_cdp_cmd("Input.dispatchMouseEvent", fields | {"clickCount": 1})
+
+    def drop(self, path):
+        """Lets go of a file over the robot."""
+        data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+        for kind in ("dragEnter", "dragOver", "drop"):
+            self.browser.execute_cdp_cmd("Input.dispatchDragEvent", {"type": kind, "x": 200, "y": 200, "data": data})
 
     def is_on_top(self, selector):
         """Whether it is in the window, and nothing covers its corners or its middle."""

@@ -72,7 +72,7 @@ def test_the_topics_are_the_nodes_own(sim):
 
 def test_the_services_are_the_nodes_own(sim):
     documented = {name for row in table("Modes and services") for name in names(row[0])}
-    assert interface(sim, "service") == dict.fromkeys(documented - {"g1/release"}, "std_srvs/Trigger")
+    assert interface(sim, "service") == dict.fromkeys(documented - {"g1/release", "go2/release"}, "std_srvs/Trigger")
 
 
 def test_the_launch_arguments_are_the_launch_files_own():

@@ -223,7 +223,7 @@ def test_the_sliders_move_a_ghost_and_then_the_robot(page):
     slider = page.find("input[name=right_shoulder_roll_joint]")
     slider.send_keys(*[webdriver.Keys.PAGE_DOWN] * 3)
     angle = float(slider.get_property("value"))
-    page.until(lambda: min(page.pixels().values()) > 1000, "the robot and the ghost")
+    page.until(lambda: min(map(page.pixels().get, ("robot", "ghost"))) > 1000, "the robot and the ghost")
     assert page.graph.joint("right_shoulder_roll_joint") > angle + 0.5
     page.press("Send the pose")
     page.graph.wait(lambda: abs(page.graph.joint("right_shoulder_roll_joint") - angle) < 0.15, "the pose")

@@ -467,7 +467,7 @@ def test_two_tasks_blend_by_direction_and_only_the_last_blend_is_listed(rig, bun
 
 
 def test_a_model_is_offered_only_what_it_can_serve(bundle, edit_manifest):
-    assert catalog(bundle, load_languages(bundle))["controls"] == {"walk": True, "hold": True}
+    assert catalog(bundle, load_languages(bundle))["controls"] == {"walk": True, "hold": True, "clips": False}
 
     def only_legs(manifest):
         manifest.clear()
@@ -479,7 +479,7 @@ def test_a_model_is_offered_only_what_it_can_serve(bundle, edit_manifest):
     plain.buffer.qvel[:] = 0
     languages = load_languages(plain)
     contents = catalog(plain, languages)
-    assert contents["controls"] == {"walk": False, "hold": False}
+    assert contents["controls"] == {"walk": False, "hold": False, "clips": False}
     assert Picture(plain, Figure(plain)).figure()["hands"] == []
     kinds = {parse_prompt(split_tag(example)[1]).keyword for example, _ in contents["reference"][0]["rows"]}
     assert kinds.isdisjoint({"velocity", "place", "hold", "left_hand", "right_hand"})

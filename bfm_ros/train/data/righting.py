@@ -21,7 +21,7 @@ _POSES = 5  # from upright to upside down
 _TABLES = 100  # in each round
 _STARTS = 2  # for each table
 _ELITE = 8
-_SPREAD = 1.0  # rad, at first
+_SPREAD = 0.45  # of a joint's range, at first
 _MIN_SPREAD = 0.08
 _REACH = 0.6  # rad by which a target may lead its joint, which bounds the torque
 _LIMIT_MARGIN = 0.05  # rad
@@ -51,8 +51,9 @@ def search_righting(recipe: Recipe, actor: Actor, falls: Frames) -> Stage:
     worlds = CpuWorlds(actor.robot, _TABLES * _STARTS, recipe.randomisation)
     by_tilt = falls[falls.quantities[:, GRAVITY_Z].argsort()]
     sharing = _sharing(actor)
-    mean = torch.zeros(_POSES, len(sharing))
-    spread = torch.full_like(mean, _SPREAD)
+    averaging = (sharing / sharing.abs().sum(1, keepdim=True)).T
+    mean = (((actor.lower + actor.upper) / 2 - actor.default) @ averaging).repeat(_POSES, 1)
+    spread = (_SPREAD * (actor.upper - actor.lower) @ averaging.abs()).repeat(_POSES, 1)
     for done in range(1, rounds + 1):
         offsets = mean + spread * torch.randn(_TABLES, *mean.shape)
         tables = _tables(actor, offsets @ sharing)
