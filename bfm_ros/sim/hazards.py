@@ -15,6 +15,7 @@ from bfm_ros.robot.state import States
 from bfm_ros.sim.contacts import Touch
 
 FLOOR = "floor"
+TRAVEL = "travel"
 
 STRIDE = 0.7  # s over which the base's speed and turn are averaged
 STOPPING_TIME = 1.4  # s ahead, within which crossing `max_radius` counts; for any later crossing it can still stop
@@ -110,7 +111,7 @@ def find_hazards(
     turn = np.abs(means[:, 2])
     drifting = ((speed > _DRIFT_SPEED) | (turn > _DRIFT_TURN)) & ~(stopping | off_its_feet)
     drifting[: round(_RECOVERY_TIME / period)] = False
-    note("travel", drifting, 0.4, Part.ALL, lambda _: "move off unasked")
+    note(TRAVEL, drifting, 0.4, Part.ALL, lambda _: "move off unasked")
     note(
         "speed",
         speed > _OVERSHOOT * limits.max_speed + _SWAY,

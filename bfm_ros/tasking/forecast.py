@@ -12,7 +12,7 @@ from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.place import place_of
 from bfm_ros.robot.state import States
 from bfm_ros.sim.contacts import Contacts
-from bfm_ros.sim.hazards import Hazard, Sample, find_hazards
+from bfm_ros.sim.hazards import TRAVEL, Hazard, Sample, find_hazards
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.trials import raise_if
 from bfm_ros.tasking.lease import Pursue, snapshot_ticks
@@ -21,6 +21,8 @@ from bfm_ros.tasking.plan import Plan
 HORIZON = 2.4  # s. Looking half as far is too late for some falls
 FALL = "fall"
 
+_STUMBLING = 0.15  # m/s. A robot that already moves so fast, as after a shove,
+_STUMBLE_TIME = 1.0  # s, gets this much longer to stop
 _REST_TIME = 0.4  # s for which a copy under a constant task must be still, before it is taken to stay so
 _AT_REST = 0.003  # m and rad by which it may move meanwhile
 
@@ -82,8 +84,21 @@ class Forecast:
         """
         del self._samples[: present.tick - self._first_tick]
         self._first_tick = present.tick
+        hazards = self._hazards(present, 0.0, cancelled)
+        if TRAVEL in hazards and np.linalg.norm(present.state.base_lin_vel[0, :2]) > _STUMBLING:
+            del hazards[TRAVEL]
+            for name, hazard in self._hazards(present, _STUMBLE_TIME, cancelled).items():
+                if name == TRAVEL:
+                    hazards[name] = hazard._replace(onset=hazard.onset + _STUMBLE_TIME)
+                elif name == FALL:
+                    return {FALL: hazard}
+        return hazards
+
+    def _hazards(self, present: Present, after: float, cancelled: threading.Event | None) -> dict[str, Hazard]:
+        """Those of one `HORIZON` that starts `after` s from the present."""
         loop = self._loop
-        while len(self._samples) < round(HORIZON / self._period):
+        first, end = (round(seconds / self._period) for seconds in (after, after + HORIZON))
+        while len(self._samples) < end:
             raise_if(cancelled)
             self._samples.append(self._samples[-1] if self._at_rest else self._step())
             if loop.cancelled[0] or self._has_lost:
@@ -94,7 +109,8 @@ class Forecast:
                 return {FALL: Hazard(FALL, reason, len(self._samples) * self._period, HORIZON, 0.0, Part.ALL)}
         plan = self._plan
         kinematics = loop.bundle.kinematics
-        return find_hazards(self._samples, self._period, kinematics, plan.limits, plan.allow_floor, present.centre)
+        samples = self._samples[first:end]
+        return find_hazards(samples, self._period, kinematics, plan.limits, plan.allow_floor, present.centre)
 
     def _step(self) -> Sample:
         loop = self._loop

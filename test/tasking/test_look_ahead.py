@@ -110,11 +110,12 @@ def test_the_steps_with_which_a_walk_will_stop_take_nothing_back(on_feet):
     assert job.outcome == "succeeded", job.reason
 
 
-def test_a_shove_takes_nothing_back(on_feet):
+@pytest.mark.parametrize("speed", [0.6, 0.8])
+def test_a_shove_takes_nothing_back(on_feet, speed):
     session = start(on_feet)
     job = session.send("t_pose")
     session.run(1.5)
-    session.loop.plant.push(np.array([0.0, 0.6, 0.0]))
+    session.loop.plant.push(np.array([0.0, speed, 0.0]))
     session.run(2.5)
     assert job.state == "running"
 
