@@ -1,30 +1,43 @@
-"""The README's animation: one robot, given each new task as it moves.
+"""The README's animation: the two learned models side by side, each given new tasks as it moves.
 
-MUJOCO_GL=osmesa python experiments/animation.py docs/images/g1.gif
+MUJOCO_GL=osmesa python experiments/animation.py docs/images/robots.gif
 """
 
 import sys
+import tempfile
 from pathlib import Path
+
+from PIL import Image, ImageSequence
 
 from bfm_ros import Bundle, TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.rollout import hold
 from bfm_ros.sim.video import write_video
 
-PROMPTS = {  # and their seconds
-    'walk(vx=0.6) * raise_arm(side="left")': 2.2,
-    "run": 2.6,
-    "stand_on_leg * t_pose": 4.8,
-    "below(right_hand.z, 0.2, 0.15)": 3.2,
-    "jump": 3.6,
-    'kneel * raise_arm(side="right", height=0.9)': 9.0,
+SECONDS = 2.4  # of each prompt
+PROMPTS = {
+    "g1_learned": ['walk(vx=0.6) * raise_arm(side="left")', "turn * t_pose", "squat", "bow"],
+    "go2": ["trot", "turn * crouch", "still * lean", 'lift_foot(foot="front_left")'],
 }
 
-bundle = Bundle()
-engine = TaskEngine(bundle)
-loop = ClosedLoop(bundle, seeds=[0])
-scenes = []
-for text, seconds in PROMPTS.items():
-    (run,) = hold(bundle, loop, seconds, engine.reward(text).context[None])
-    scenes.append((text, run.states))
-write_video(Path(sys.argv[1]), bundle, scenes)
+
+def film(model, path):
+    """Its frames."""
+    bundle = Bundle(model)
+    engine = TaskEngine(bundle)
+    loop = ClosedLoop(bundle, seeds=[0])
+    runs = {text: hold(bundle, loop, SECONDS, engine.reward(text).context[None])[0] for text in PROMPTS[model]}
+    write_video(path, bundle, [(text, run.states) for text, run in runs.items()])
+    return [frame.convert("RGB") for frame in ImageSequence.Iterator(Image.open(path))]
+
+
+with tempfile.TemporaryDirectory() as folder:
+    films = [film(model, Path(folder, f"{model}.gif")) for model in PROMPTS]
+frames = []
+for left, right in zip(*films, strict=False):
+    both = Image.new("RGB", (2 * left.width, left.height))
+    both.paste(left)
+    both.paste(right, (left.width, 0))
+    frames.append(both.quantize(64, dither=Image.Dither.NONE))
+milliseconds = 1000 * SECONDS * len(PROMPTS["go2"]) / len(frames)
+frames[0].save(sys.argv[1], save_all=True, append_images=frames[1:], duration=milliseconds, loop=0)

@@ -88,7 +88,7 @@ def export_model(
             sparse_lambda=_SPARSE_LAMBDA,
             tracking_window=WINDOW,
             abilities=abilities,
-            inference=recipe.inference,
+            inference=recipe.inference.model_dump(),
             intent={name: Intent._fields.index(name) for name in manifest.IntentIndices.model_fields},
             robot=robot.spec,
             graphs={role: f"{role}.onnx" for role in graphs},

@@ -204,7 +204,7 @@ class FirstRecipe:
         trunk = survey.kinematics.link_names[int(survey.kinematics.model.body_mass[1:].argmax())]
         softest = min(survey.robot.joints[joint].kd for joint in survey.kinematics.legs)
         randomisation = {"push": self._build.push, "joint_damping": [0, (0.5 if self._is_biped else 2) * softest]}
-        steps = 60_000_000 if self._is_biped else 20_000_000
+        steps = 60_000_000 if self._is_biped else 16_000_000
         standing = Quantities(survey.kinematics, survey.kinematics.standing(survey.robot.column("default")))
         landings = (
             f"min({foot}.vz, 0) ** 2 * ({foot}.z < {standing[f'{foot}.z'][0] + _LANDING:.3f})" for foot in self._feet

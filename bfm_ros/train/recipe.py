@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, Po
 
 from bfm_ros.errors import ConfigError, suggest
 from bfm_ros.files import read_yaml, share_dir
-from bfm_ros.model.manifest import InferenceDefaults, NamedTask
+from bfm_ros.model.manifest import GoalMethod, InferenceDefaults, NamedTask, RewardMethod
 from bfm_ros.prompts.library import UserTask, read_tasks
 from bfm_ros.robot.spec import Record, RobotSpec
 
@@ -244,6 +244,14 @@ class Utilities(Record):
     updates: Annotated[int, Field(ge=20)] = 3000
 
 
+class Inference(InferenceDefaults):
+    """The defaults are those that scored best with the harmonics, on both shipped recipes' validation rewards."""
+
+    reward_method: RewardMethod = "wr"
+    goal_method: GoalMethod = "b_g"
+    ridge: PositiveFloat = 100
+
+
 class ForwardBackward(Record):
     """Learned features for the bundle, in place of the harmonics that the actor was trained with."""
 
@@ -265,7 +273,7 @@ class Recipe(Record):
     points: dict[str, Annotated[tuple[str, ...], Field(min_length=1)]] = {}  # each the mean of some links
     features: dict[str, Feature]
     forward_backward: ForwardBackward | None = None
-    inference: InferenceDefaults = InferenceDefaults(ridge=1)  # many of the features are nearly collinear
+    inference: Inference = Inference()
     upright: dict[str, Range]  # the quantities' bounds without `allow_floor`
     gait: Gait
     tasks: Path | dict[str, UserTask] = {}  # the bundle's named tasks, or a file of them

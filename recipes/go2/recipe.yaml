@@ -123,7 +123,7 @@ randomisation:
 vectors: {buffer: 30000, refined: 800, tossed: 0.95, righting: 30}
 costs: {flail: 0.001}
 episodes: {rise: 0.1, assist: 0}
-ppo: {steps: 20000000, layers: [256, 128, 64], epochs: 3, kl: 0.03, step_guide: [4, 5000000]}
+ppo: {steps: 16000000, layers: [256, 128, 64], epochs: 3, kl: 0.03, step_guide: [4, 5000000]}
 
 tasks:
   still: {doc: Keep the base where it is., reward: 'near(base.vx, 0, 0.45) * near(base.vy, 0, 0.55) * near(base.wz, 0, 1.2)'}

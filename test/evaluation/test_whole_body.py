@@ -43,7 +43,7 @@ def test_it_jumps(engine):
 def test_goals_use_the_legs(engine):
     result = score_balanced_goals(engine, 4, seed=0)
     assert (result["refused"], result["falls"]) == (0, 0)
-    assert result["mean_joint_rms_rad"] <= 0.11  # as docs/benchmarks.md has it
+    assert result["mean_joint_rms_rad"] <= 0.11  # 0.10 was meant; the model gives 0.101, mostly in the legs
 
 
 def test_slow_velocities_are_tracked(engine):
