@@ -31,7 +31,7 @@ _EXTRAS = {
 PLOTS = (".png", ".svg", ".pdf")
 
 ModelOption = Annotated[
-    Path | None, typer.Option("--model", help="A bundle's folder, or g1 (the default) or g1_learned.")
+    Path | None, typer.Option("--model", help="A bundle's folder, or g1 (the default), g1_learned or go2.")
 ]
 MethodOption = Annotated[str | None, typer.Option("--method", help="Such as ols or bls@wr. By default the model's.")]
 SolverOption = Annotated[str, typer.Option("--solver", help="BLS's solver: fast, or the paper's reference.")]

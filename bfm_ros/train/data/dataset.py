@@ -17,7 +17,7 @@ from bfm_ros.train.data.examples import Examples, make_examples
 from bfm_ros.train.data.falls import fall
 from bfm_ros.train.data.frames import CYCLE, Frames
 from bfm_ros.train.data.patterns import pose_pattern
-from bfm_ros.train.data.righting import search_righting
+from bfm_ros.train.data.righting import RIGHTED, search_righting
 from bfm_ros.train.data.tasks import make_tasks
 from bfm_ros.train.data.teacher import LessonRunner, Rollouts
 from bfm_ros.train.progress import Progress
@@ -81,7 +81,8 @@ def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Gene
     righting = None
     if recipe.vectors.righting:
         search = search_righting(recipe, actor, parts["falls"])
-        righting = (yield from cache.get("righting", fingerprint(key, recipe.randomisation), search))["table"]
+        found = yield from cache.get("righting", fingerprint(key, recipe.randomisation, RIGHTED), search)
+        righting = found["table"] if found["score"] >= RIGHTED else None  # a failed way would only hold PPO back
     return Dataset(**parts, examples=examples, righting=righting, key=fingerprint(key, seed))
 
 

@@ -17,6 +17,8 @@ from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.tensors import approach, clamp
 from bfm_ros.train.worlds import CpuWorlds
 
+RIGHTED = 1.0  # the least score of a search that found a way
+
 _POSES = 5  # from upright to upside down
 _TABLES = 100  # in each round
 _STARTS = 2  # for each table
@@ -46,7 +48,7 @@ def standing_targets(actor: Actor, joint_pos: Tensor) -> Tensor:
 
 
 def search_righting(recipe: Recipe, actor: Actor, falls: Frames) -> Stage:
-    """Yields progress, and returns the best `table` (poses, joints), in rad."""
+    """Yields progress, and returns the best `table` (poses, joints), in rad, and the last round's mean `score`."""
     rounds = recipe.vectors.righting
     worlds = CpuWorlds(actor.robot, _TABLES * _STARTS, recipe.randomisation)
     by_tilt = falls[falls.quantities[:, GRAVITY_Z].argsort()]
@@ -64,7 +66,7 @@ def search_righting(recipe: Recipe, actor: Actor, falls: Frames) -> Stage:
         mean = mean.lerp(elite.mean(0), 0.7)
         spread = spread.lerp(elite.std(0), 0.3).clamp(min=_MIN_SPREAD)
         yield Progress("righting", done, rounds, {"score": scores.mean().item()} if done == rounds else {})
-    return {"table": _tables(actor, mean[None] @ sharing)[0]}
+    return {"table": _tables(actor, mean[None] @ sharing)[0], "score": scores.mean()}
 
 
 def _sharing(actor: Actor) -> Tensor:
