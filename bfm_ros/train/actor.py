@@ -5,7 +5,7 @@ about right from the first step, and learning is spent on balance.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,9 +13,10 @@ from torch import Tensor, nn
 
 from bfm_ros.train.clocks import Clocks
 from bfm_ros.train.columns import AXIAL, POLAR, Columns
+from bfm_ros.train.cruise import VelocityEstimator, next_trim
 from bfm_ros.train.features import Features, Setpoints
 from bfm_ros.train.mlp import Mlp
-from bfm_ros.train.quantities import BOUNCE, COMMAND, GRAVITY, SPIN, STEPPING, VX, VY, VZ, WZ
+from bfm_ros.train.quantities import BOUNCE, COMMAND, GRAVITY, SPIN, STEPPING, TRAVEL, VX, VY, VZ, WZ
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.robot import Robot
 from bfm_ros.train.tensors import approach, clamp, constant, ramp
@@ -28,7 +29,8 @@ _GRAVITY_GAIN = 2.0  # in the network's input
 _TIPPED = (-0.75, -0.3)  # gravity's z, over which the robot comes to lie on its side
 _SENSOR_NOISE = (0.025, 0.17, 0.011, 0.68)  # the most, for each of `Sensors`
 _MAX_HEADING_ERROR = 0.4  # rad
-_HEADING_MEMORY = 10.0  # s over which an error of heading is forgotten while the robot steps,
+_HEADING_GAIN = 1.0  # rad/s that the actor is told to turn, for each rad of that error
+_HEADING_MEMORY = 30.0  # s over which an error of heading is forgotten while the robot steps,
 _STANDING_HEADING_MEMORY = 0.5  # s, and while it stands
 _TRAVELLING = (0.05, 0.08)  # m/s over which a task comes to need steps
 _TURN_RADIUS = 0.5  # m; a turn counts as travel at this distance
@@ -59,6 +61,8 @@ class Memory(NamedTuple):
     targets: Tensor  # rad
     phases: Tensor  # of the clocks
     heading_error: Tensor  # rad that the robot still has to turn left
+    expected: Tensor  # m/s, forward and left: the velocity that it should have reached by now
+    trim: Tensor  # m/s, that is added to the wanted velocity
 
 
 def needs_steps(wanted: Tensor) -> Tensor:
@@ -82,6 +86,7 @@ class Actor(nn.Module):
         self.clocks = Clocks(recipe.gait, robot)
         self.joints = robot.joints.renamed("{}")
         self.columns = self._columns()
+        self.estimator = VelocityEstimator(self._history_columns())
         self.network = Mlp(self.columns.names, recipe.ppo.layers, len(self.joints))
         self.frame_size = 6 + 3 * len(self.joints)
 
@@ -100,17 +105,23 @@ class Actor(nn.Module):
         self._tipped_scale = constant([action.tipped_scale or action.scale for action in robot.actions])
         self._slew = constant([action.slew for action in robot.actions])
         self._only_stepping = constant(torch.arange(len(self.features.weight)) == STEPPING)
+        self._travel = constant(torch.eye(len(self.features.weight))[TRAVEL])
         self._max_step = constant(robot.spec.column("max_step"))
 
     @property
     def memory_sizes(self) -> list[int]:
         """Of each part of `Memory`."""
         joints = len(self.joints)
-        return [1, HISTORY * self.frame_size, joints, joints, joints, 2, 1]
+        return [1, HISTORY * self.frame_size, joints, joints, joints, 2, 1, 2, 2]
 
     def blank_memory(self, count: int) -> Memory:
         """For `count` robots that are about to start."""
         return Memory(*(self.default.new_zeros(count, size) for size in self.memory_sizes))
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        """Takes up a checkpoint's weights. Raises `ConfigError` if its layers do not fit."""
+        self.network.restore(saved["actor"])
+        self.estimator.network.restore(saved["estimator"])
 
     def observe(self, memory: Memory, sensors: Sensors, task: Setpoints) -> tuple[Tensor, Memory]:
         """The network's input (batch, columns), and the memory with this tick in it."""
@@ -130,15 +141,22 @@ class Actor(nn.Module):
             1,
         )
         older = torch.where(started, memory.history[:, : -self.frame_size], frame.repeat(1, HISTORY - 1))
+        history = torch.cat([frame, older], 1)
+        velocity = wanted[:, VX : VY + 1]
+        estimate = self.estimator(history)
+        expected, trim = next_trim(memory.expected, memory.trim, velocity, estimate, stepping, self.robot.dt)
         memory = Memory(
             started=torch.ones_like(memory.started),
-            history=torch.cat([frame, older], 1),
+            history=history,
             action=memory.action,
             posture=self._next_posture(torch.where(started, memory.posture, sensors.joint_pos), wanted),
             targets=torch.where(started, memory.targets, sensors.joint_pos),
             phases=self.clocks.advance(memory.phases, wanted[:, VX, None]),
             heading_error=self._next_heading_error(memory.heading_error, sensors, wanted, stepping),
+            expected=expected,
+            trim=trim,
         )
+        wanted = self.corrected(wanted, memory)
         angles = 2 * math.pi * memory.phases
         gait, bounce = torch.stack([angles.sin(), angles.cos()], 2).unbind(1)
         parts = [
@@ -151,6 +169,7 @@ class Actor(nn.Module):
             (5 * (wanted[:, GRAVITY] - sensors.gravity)).clamp(-4, 4),
             0.7 * (wanted[:, SPIN] - sensors.gyro),
             6 * memory.heading_error,
+            3 * (velocity - estimate),
             gait,
             2 * stepping * gait,
             2 * stepping,
@@ -159,6 +178,11 @@ class Actor(nn.Module):
         if self.robot.upper_body:
             parts.append(self.swing_speeds(wanted) * self.clocks.waves(memory.phases)[:, self.upper_body])
         return torch.cat(parts, 1).clamp(-_MAX_INPUT, _MAX_INPUT), memory
+
+    def corrected(self, wanted: Tensor, memory: Memory) -> Tensor:
+        """The quantities `wanted` (batch, quantities), with a velocity that makes up for the robot's past errors."""
+        turning = _HEADING_GAIN * needs_steps(wanted) * memory.heading_error
+        return wanted + torch.cat([memory.trim, turning], 1) @ self._travel
 
     def act(self, memory: Memory, action: Tensor) -> Memory:
         """The memory once `action` (batch, joints) is taken. Its `targets` go to the servos."""
@@ -196,23 +220,30 @@ class Actor(nn.Module):
         error = error + self.robot.dt * (wanted[:, WZ, None] - turning - forgetting * error)
         return error.clamp(-_MAX_HEADING_ERROR, _MAX_HEADING_ERROR)
 
+    def _history_columns(self) -> Columns:
+        joints = (self.joints.renamed(f"{{}}.{part}") for part in ("pos", "vel", "action"))
+        frame = Columns.join(*_imu_columns(), *joints)
+        return Columns.join(*(frame.renamed(f"{{}}[{-age}]") for age in range(HISTORY)))
+
     def _columns(self) -> Columns:
         """The names of what `observe` gives."""
         joints = self.joints
         quantities = self.features.quantities.columns
-        gravity = Columns.vector("gravity.", POLAR)
-        gyro = Columns.vector("gyro.", AXIAL)
-        frame = Columns.join(gravity, gyro, *(joints.renamed(f"{{}}.{part}") for part in ("pos", "vel", "action")))
         gait = Columns(["gait.sin", "gait.cos"], (-1, -1))
         return Columns.join(
-            *(frame.renamed(f"{{}}[{-age}]") for age in range(HISTORY)),
+            self._history_columns(),
             quantities.renamed("wanted {}"),
             quantities.renamed("slack {}", signed=False),
             *(joints.renamed(f"{part} {{}}") for part in ("posture error", "posture to go", "velocity error")),
-            Columns.join(gravity, gyro).renamed("error {}"),
+            Columns.join(*_imu_columns()).renamed("error {}"),
             Columns(["heading error"], [-1]),
+            Columns(["error base.vx", "error base.vy"], (1, -1)),
             gait,
             gait.renamed("stepping {}"),
             Columns(["needs steps", "bounce.sin", "bounce.cos"]),
             joints.select([joints.names[joint] for joint in self.robot.upper_body]).renamed("swing {}"),
         )
+
+
+def _imu_columns() -> tuple[Columns, Columns]:
+    return Columns.vector("gravity.", POLAR), Columns.vector("gyro.", AXIAL)

@@ -44,6 +44,7 @@ class Observation(NamedTuple):
     guide: Tensor  # (robots, joints): actions that are about right; see `Guide`
     guided: Tensor  # (robots, 1): whether those apply to an upright robot
     righting: Tensor  # (robots, 1): or to one that is getting up
+    velocity: Tensor  # (robots, 2), m/s: the truth for the actor's estimator
 
 
 class Transition(NamedTuple):
@@ -201,6 +202,7 @@ class Environment:
         at_rest = ~starts.quantities[:, actor.features.quantities.joint_vel].any(1)
         self._memory.phases[rows, 0] = torch.where(at_rest, chances[:, 0], starts.phase[:, 0])
         self._memory.phases[rows, 1] = chances[:, 1]
+        self._memory.expected[rows] = starts.quantities[:, VX : VY + 1]
         self.quantities[rows] = starts.quantities
         self._air_time[rows] = 1
         self._drift[rows] = 0
@@ -244,12 +246,14 @@ class Environment:
         ]
         upright = features.is_upright(schedule.wanted) & features.is_upright(self.quantities)
         guided = schedule.holds & upright & ~self._fresh
-        guide = self._guide(schedule.wanted, self._memory.phases, self._worlds.qfrc_bias[:, 6:].float())
+        corrected = actor.corrected(schedule.wanted, self._memory)
+        guide = self._guide(corrected, self._memory.phases, self._worlds.qfrc_bias[:, 6:].float())
         righting = (schedule.role == Role.RISE) & ~schedule.arrived & ~self._fresh & self._guide.can_right
         if self._guide.can_right:
             guide = torch.where(righting[:, None], self._guide.righting(self.quantities, self._memory), guide)
         critic = torch.cat(known, 1).clamp(-_MAX_INPUT, _MAX_INPUT)
-        return Observation(seen, critic, guide, (guided & ~righting)[:, None], righting[:, None])
+        velocity = self.quantities[:, VX : VY + 1].clone()
+        return Observation(seen, critic, guide, (guided & ~righting)[:, None], righting[:, None], velocity)
 
 
 class _Soles:

@@ -81,7 +81,7 @@ def train(recipe: Recipe, run: Run) -> Iterator[Progress]:
                 yield progress
 
         best = checkpoint.load(run.work / BEST)
-        exported.network.restore(best["actor"])
+        exported.restore(best)
         provenance = {"made_by": "bfm train", "steps": best["steps"], "validation": best["validation"]}
         if recipe.clips:
             provenance["clips"] = recipe.clips.source.strip()
@@ -156,7 +156,7 @@ class _Selection:
 
     def consider(self, saved: dict[str, Any]) -> dict[str, float]:
         """The checkpoint's figures. It becomes `best.pt` if none has scored higher."""
-        self._actor.network.restore(saved["actor"])
+        self._actor.restore(saved)
         bundle = export_model(self._work / "candidate", self._recipe, self._actor, self._data, Abilities(), {})
         self._validator = self._validator or Validator(self._recipe, self._actor.robot, bundle, self._data.falls)
         figures = self._validator(bundle)

@@ -1,4 +1,4 @@
-"""PPO over all tasks at once. Beside its own loss it has three: symmetry, imitation, and the guide."""
+"""PPO over all tasks at once. Beside its own loss are those for symmetry, imitation, the guide and the estimator."""
 
 import copy
 import math
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import huber_loss
 
 from bfm_ros.errors import ConfigError
-from bfm_ros.train.actor import Actor
+from bfm_ros.train.actor import HISTORY, Actor
 from bfm_ros.train.data.examples import Examples
 from bfm_ros.train.environment import Environment, Observation, Transition
 from bfm_ros.train.imitation import HUBER_WIDTH, imitation_loss
@@ -23,7 +23,7 @@ _ACTOR_RATES = (1e-5, 2e-3)  # the bounds of its learning rate, which starts at 
 _COLDEST = 0.1  # of the usual update, at the end of a run
 _MAX_ADVANTAGE = 6.0  # standard deviations
 _MAX_KL = 5  # times the wanted KL that one sample counts for, or a few robots on the floor would set the rate
-_MIRRORED = 0.2  # of each batch, that also goes through the mirror
+_MIRRORED = 0.2  # of each batch, that also goes through the mirror and trains the estimator
 _IMITATED = 0.3  # examples for each sample of a batch
 _AVERAGING = 0.03  # of the way that the averaged network moves toward the actor's, after each update
 
@@ -36,6 +36,7 @@ class Batch(NamedTuple):
     guide: Tensor
     guided: Tensor
     righting: Tensor
+    velocity: Tensor
     mean: Tensor
     action: Tensor
     advantage: Tensor
@@ -68,7 +69,8 @@ class Learner:
         self._log_std = nn.Parameter(torch.full_like(actor.default, math.log(settings.std[0 if examples else 1])))
         self._actor_parameters = [*actor.network.parameters(), self._log_std]
         self._actor_optimiser = torch.optim.Adam(self._actor_parameters, _ACTOR_RATES[0], fused=True)
-        self._critic_optimiser = torch.optim.Adam(self._critic.parameters(), _CRITIC_RATE, fused=True)
+        regressed = [*self._critic.parameters(), *actor.estimator.parameters()]
+        self._critic_optimiser = torch.optim.Adam(regressed, _CRITIC_RATE, fused=True)
         self.average = copy.deepcopy(actor.network)
         self.steps = 0  # of all robots together
 
@@ -78,6 +80,7 @@ class Learner:
             "steps": self.steps,
             "joints": self._actor.joints.names,
             "actor": (self.average if averaged else self._actor.network).saved(),
+            "estimator": self._actor.estimator.network.saved(),
             "critic": self._critic.saved(),
             "log_std": self._log_std.detach().cpu().clone(),
         }
@@ -86,7 +89,7 @@ class Learner:
         """Goes on from a checkpoint. Raises `ConfigError` if it is another robot's, or its layers do not fit."""
         if saved.get("joints") != self._actor.joints.names:
             raise ConfigError("the checkpoint is not of this recipe's robot")
-        self._actor.network.restore(saved["actor"])
+        self._actor.restore(saved)
         self._critic.restore(saved["critic"])
         self._log_std.data.copy_(saved["log_std"])
         self.average = copy.deepcopy(self._actor.network)
@@ -140,11 +143,13 @@ class Learner:
         ratio = gained.clamp(max=3).exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         guide = huber_loss(mean, batch.guide, reduction="none", delta=HUBER_WIDTH)
+        estimate = actor.estimator(batch.observation[:some, : HISTORY * actor.frame_size])
         upright = guide * batch.guided
         losses = {
             "policy": -torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean(),
             "entropy": -self._log_std.sum(),
             "value": ((self._value(batch.privileged) - batch.target) / _VALUE_SCALE).square().mean(),
+            "estimator": huber_loss(estimate, batch.velocity[:some], delta=HUBER_WIDTH),
             "symmetry": huber_loss(actor.joints.mirror(mirrored), mean[:some], delta=HUBER_WIDTH),
             "guide": upright[:, actor.upper_body].mean(0).sum() / max(len(actor.upper_body), 1),
             "step_guide": upright[:, actor.robot.legs].mean(),

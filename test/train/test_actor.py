@@ -3,6 +3,7 @@ import torch
 
 from bfm_ros import ConfigError
 from bfm_ros.train.actor import Sensors
+from bfm_ros.train.cruise import next_trim
 from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.environment import Transition
 from bfm_ros.train.graphs import PolicyGraph, TaskGraph
@@ -93,3 +94,28 @@ def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up
     down, memory = run(standing, -1.5, blank, 0.1)
     up, _ = run(standing, 0.0, memory, 0.7)
     assert (down.rising.item(), up.rising.item()) == (1, 0)
+
+
+def trimmed_speeds(wanted, gain, stepping=1.0):
+    """The speed and the trim over 8 s of a robot that reaches `gain` times what it is told, with a lag."""
+    wanted = torch.tensor([[wanted, 0.0]])
+    speed = expected = trim = torch.zeros(1, 2)
+    rows = []
+    for _ in range(400):
+        expected, trim = next_trim(expected, trim, wanted, speed, torch.full((1, 1), stepping), 0.02)
+        speed = speed + 0.02 / 0.3 * (gain * (wanted + trim) - speed)
+        rows.append((speed[0, 0], trim[0, 0]))
+    return torch.tensor(rows).T
+
+
+@pytest.mark.parametrize("gain", [0.75, 1, 1.25])
+@pytest.mark.parametrize("wanted", [-0.5, 0.1, 1.2])
+def test_the_trim_brings_a_sluggish_or_an_eager_robot_to_the_wanted_speed(wanted, gain):
+    speeds, _ = trimmed_speeds(wanted, gain)
+    assert speeds[-1] == pytest.approx(wanted, abs=0.005)
+    assert speeds.abs().max() < 1.1 * abs(wanted)
+
+
+def test_a_blocked_robot_pushes_only_so_much_harder_and_a_standing_one_not_at_all():
+    assert trimmed_speeds(1.0, gain=0)[1].max() == pytest.approx(0.5)
+    assert not trimmed_speeds(0.04, gain=0, stepping=0)[1].any()

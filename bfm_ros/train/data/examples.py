@@ -40,7 +40,8 @@ def make_examples(rollouts: Rollouts, actor: Actor) -> Examples:
         sensors = Sensors(gravity(qpos[:, 3:7]), qvel[:, 3:6], qpos[:, 7:], qvel[:, 6:]).noisy(_NOISE)
         memory = Memory(*(part * ~rollouts.restarted[step] for part in memory))
         memory.phases[:, :1] = rollouts.phase[max(step - 1, 0)]
-        memory.heading_error.zero_()  # the teacher does not correct it
+        memory.heading_error.zero_()  # the teacher corrects neither
+        memory.trim.zero_()
         task = Setpoints(tasks.value[segment], tasks.slack[segment])
         observation, memory = actor.observe(memory, sensors, task)
         action = ((rollouts.targets[step] - memory.posture) / actor.scales(memory)).clamp(-MAX_ACTION, MAX_ACTION)
