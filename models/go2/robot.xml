@@ -23,6 +23,7 @@
             <inertial mass="0.154" pos="0.00548 0.000975 -0.115" quat="0.6985509 -0.008580431 -0.002961144 0.7155028" diaginertia="0.001100076 0.001080271 3.255342e-05" />
             <joint name="FR_calf_joint" axis="0 1 0" range="-2.7227 -0.83776" armature="0.01" damping="0.05" />
             <geom type="capsule" size="0.012 0.08288697" pos="0.008 0 -0.0925" quat="0.9988322 0 -0.04831491 0" rgba="0.16 0.17 0.2 1" friction="1" contype="1" conaffinity="1" />
+            <geom type="capsule" size="0.011 0.017" pos="0.008 0 -0.19" quat="0.9701425 0 0.2425356 0" rgba="0.16 0.17 0.2 1" friction="1" contype="0" conaffinity="0" />
             <body name="FR_foot" pos="0 0 -0.213" quat="1 0 0 0">
               <inertial mass="0.04" pos="0 0 0" quat="1 0 0 0" diaginertia="9.6e-06 9.6e-06 9.6e-06" />
               <geom type="sphere" size="0.022" pos="-0.002 0 0" quat="1 0 0 0" rgba="0.16 0.17 0.2 1" friction="1" contype="1" conaffinity="1" />
@@ -44,6 +45,7 @@
             <inertial mass="0.154" pos="0.00548 -0.000975 -0.115" quat="0.7155028 -0.002961144 -0.008580431 0.6985509" diaginertia="0.001100076 0.001080271 3.255342e-05" />
             <joint name="FL_calf_joint" axis="0 1 0" range="-2.7227 -0.83776" armature="0.01" damping="0.05" />
             <geom type="capsule" size="0.012 0.08288697" pos="0.008 0 -0.0925" quat="0.9988322 0 -0.04831491 0" rgba="0.16 0.17 0.2 1" friction="1" contype="1" conaffinity="1" />
+            <geom type="capsule" size="0.011 0.017" pos="0.008 0 -0.19" quat="0.9701425 0 0.2425356 0" rgba="0.16 0.17 0.2 1" friction="1" contype="0" conaffinity="0" />
             <body name="FL_foot" pos="0 0 -0.213" quat="1 0 0 0">
               <inertial mass="0.04" pos="0 0 0" quat="1 0 0 0" diaginertia="9.6e-06 9.6e-06 9.6e-06" />
               <geom type="sphere" size="0.022" pos="-0.002 0 0" quat="1 0 0 0" rgba="0.16 0.17 0.2 1" friction="1" contype="1" conaffinity="1" />
@@ -65,6 +67,7 @@
             <inertial mass="0.154" pos="0.00548 0.000975 -0.115" quat="0.6985509 -0.008580431 -0.002961144 0.7155028" diaginertia="0.001100076 0.001080271 3.255342e-05" />
             <joint name="RR_calf_joint" axis="0 1 0" range="-2.7227 -0.83776" armature="0.01" damping="0.05" />
             <geom type="capsule" size="0.012 0.08288697" pos="0.008 0 -0.0925" quat="0.9988322 0 -0.04831491 0" rgba="0.16 0.17 0.2 1" friction="1" contype="1" conaffinity="1" />
+            <geom type="capsule" size="0.011 0.017" pos="0.008 0 -0.19" quat="0.9701425 0 0.2425356 0" rgba="0.16 0.17 0.2 1" friction="1" contype="0" conaffinity="0" />
             <body name="RR_foot" pos="0 0 -0.213" quat="1 0 0 0">
               <inertial mass="0.04" pos="0 0 0" quat="1 0 0 0" diaginertia="9.6e-06 9.6e-06 9.6e-06" />
               <geom type="sphere" size="0.022" pos="-0.002 0 0" quat="1 0 0 0" rgba="0.16 0.17 0.2 1" friction="1" contype="1" conaffinity="1" />
@@ -86,6 +89,7 @@
             <inertial mass="0.154" pos="0.00548 -0.000975 -0.115" quat="0.7155028 -0.002961144 -0.008580431 0.6985509" diaginertia="0.001100076 0.001080271 3.255342e-05" />
             <joint name="RL_calf_joint" axis="0 1 0" range="-2.7227 -0.83776" armature="0.01" damping="0.05" />
             <geom type="capsule" size="0.012 0.08288697" pos="0.008 0 -0.0925" quat="0.9988322 0 -0.04831491 0" rgba="0.16 0.17 0.2 1" friction="1" contype="1" conaffinity="1" />
+            <geom type="capsule" size="0.011 0.017" pos="0.008 0 -0.19" quat="0.9701425 0 0.2425356 0" rgba="0.16 0.17 0.2 1" friction="1" contype="0" conaffinity="0" />
             <body name="RL_foot" pos="0 0 -0.213" quat="1 0 0 0">
               <inertial mass="0.04" pos="0 0 0" quat="1 0 0 0" diaginertia="9.6e-06 9.6e-06 9.6e-06" />
               <geom type="sphere" size="0.022" pos="-0.002 0 0" quat="1 0 0 0" rgba="0.16 0.17 0.2 1" friction="1" contype="1" conaffinity="1" />
