@@ -173,10 +173,13 @@ class Proposer:
             return state
         gait = np.array([quantities[name][0] / size for name, size in _GAIT_SCALES.items()], self._gaits.dtype)
         distances = np.einsum("ij,ij->i", self._gaits, self._gaits - 2 * gait)
-        rows = self.walks[np.argpartition(distances, PROPOSALS)[:PROPOSALS]]
+        last = min(_NEIGHBOURS, len(distances)) - 1
+        rows = self.walks[np.argpartition(distances, (PROPOSALS, last))[: last + 1]]
+        similar = self._quantities.states.joint_pos[rows][:, self._kinematics.legs]
+        nearest = similar[:PROPOSALS]
         copies = state[np.zeros(PROPOSALS, int)]
-        legs = self._kinematics.legs
-        copies.joint_pos[:, legs] = self._quantities.states.joint_pos[rows][:, legs]
+        # So few states can all be from one half of the stride, and their mean would then ask for a limp.
+        copies.joint_pos[:, self._kinematics.legs] = nearest - nearest.mean(0) + similar.mean(0)
         return copies
 
     def _rest(self, held: Array | None) -> Array:
