@@ -1,6 +1,7 @@
 """The README's animation: the two learned models side by side, each given new tasks as it moves.
 
 MUJOCO_GL=osmesa python experiments/animation.py docs/images/robots.gif
+gifsicle --batch -O3 --lossy=40 docs/images/robots.gif
 """
 
 import sys
@@ -16,8 +17,8 @@ from bfm_ros.sim.video import write_video
 
 SECONDS = 2.4  # of each prompt
 PROMPTS = {
-    "g1_learned": ['walk(vx=0.6) * raise_arm(side="left")', "turn * t_pose", "squat", "bow"],
-    "go2": ["trot", "turn * crouch", "still * lean", 'lift_foot(foot="front_left")'],
+    "g1_learned": ['walk(vx=0.6) * raise_arm(side="left")', "squat", "bow", "turn * t_pose"],
+    "go2": ["trot", "still * lean", 'lift_foot(foot="front_right")', "turn * crouch"],
 }
 
 

@@ -73,7 +73,8 @@ def _render(
     model.vis.headlight.diffuse[:] = 0.6
     height = plant.states.base_pos[0, 2]
     camera = mujoco.MjvCamera()
-    camera.distance = 2.9 * height
+    length = np.ptp(plant.pose(data, plant.states[:1]).xpos[1:, :2], axis=0).max()
+    camera.distance = 2.9 * max(height, 0.85 * length)
     camera.azimuth = 150
     camera.elevation = -12
     try:
