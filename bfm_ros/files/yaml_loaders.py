@@ -101,8 +101,9 @@ class PromptLoader(_Rules, Reader, Scanner, Parser):
 
     def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
         """Text in quotes."""
+        line = self.line
         token = super().scan_flow_scalar(style)
-        return _folded(token) if token.end_mark.line > token.start_mark.line else token
+        return _folded(token) if self.line > line else token
 
     def scan_flow_scalar_spaces(self, double: bool, start_mark: yaml.Mark) -> list[str]:
         """Keeps the line breaks in quotes, for `scan_flow_scalar` to decide on."""
