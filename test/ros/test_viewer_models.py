@@ -51,7 +51,7 @@ def test_a_quadruped_is_drawn_and_driven_and_has_nothing_for_hands(tmp_path):
         page.graph.wait(lambda: page.graph.height < 0.25, "the crouch")
         page.send("left_hand: 0.3 0.2 0.3")
         page.wait("note", "refused")
-        assert "palm" in page.fact("note")
+        assert "has no left hand" in page.fact("note")
         page.press("Move")
         page.actions().click_and_hold(page.button("Forward")).perform()
         page.graph.wait(lambda: page.graph.velocity()[0] == pytest.approx(0.5, abs=0.1), "the drive")

@@ -70,7 +70,8 @@ class Gdsf(nn.Module):
         self._transitions = _select(data, known & (data["fell"].roll(-1, 0) == 0))
         # The policy is cloned only where a command was chosen. Elsewhere it would learn to repeat the one it holds.
         self._choices = _select(data, known & (data["age"] == 0))
-        self._settled = _select(data, known & (data["age"] >= SETTLED) & (data["posed"] == 0))
+        settled = min(SETTLED, len(known) // 4)  # a tiny run's robots fall sooner
+        self._settled = _select(data, known & (data["age"] >= settled) & (data["posed"] == 0))
 
     @property
     def has_data(self) -> bool:
