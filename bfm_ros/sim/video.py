@@ -24,6 +24,7 @@ FRAME_RATE = 12.5  # Hz
 
 _COLUMNS = 52  # of the caption
 _LINES = 3
+_LENGTH_AS_HEIGHT = 0.85  # what a long, low robot counts as, so that the camera sees all of it
 _GHOST_COLOUR = (0.2, 0.55, 1.0, 0.45)
 _GHOST_OFFSET = np.array([0.5, 0.87])  # in standing heights: to the right, as the camera sees it
 
@@ -74,7 +75,7 @@ def _render(
     height = plant.states.base_pos[0, 2]
     camera = mujoco.MjvCamera()
     length = np.ptp(plant.pose(data, plant.states[:1]).xpos[1:, :2], axis=0).max()
-    camera.distance = 2.9 * max(height, 0.85 * length)
+    camera.distance = 2.9 * max(height, _LENGTH_AS_HEIGHT * length)
     camera.azimuth = 150
     camera.elevation = -12
     try:
