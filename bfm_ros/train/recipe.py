@@ -240,7 +240,7 @@ class Utilities(Record):
     # body, such as a hand's height. Any other follows from how the robot moves, as power does.
     outcomes: dict[Annotated[str, Field(pattern=r"^[a-z]\w*$")], str] = {}
     robots: PositiveInt = 64
-    steps: Annotated[int, Field(ge=4)] = 300  # of GDSF, which are ten control steps each
+    steps: Annotated[int, Field(ge=16)] = 300  # of GDSF, which are ten control steps each
     updates: Annotated[int, Field(ge=20)] = 3000
 
 
