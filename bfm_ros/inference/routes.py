@@ -34,11 +34,14 @@ class Router:
         self._upper = kinematics.upper_body
         self._steps = np.where(np.isin(self._upper, kinematics.waist), _WAIST_STEP, ARM_STEP)
 
-    def step(self, here: States, destination: States, route: States | None) -> tuple[States, States | None]:
+    def step(
+        self, here: States, destination: States, route: States | None, periods: float = 1.0
+    ) -> tuple[States, States | None]:
         """The next goal on the way from `here`, and the rest of the route, which is None once that is `destination`.
 
         Both are one state that faces +x, and `route` is what the last step returned. The goal has the destination's
-        legs, since a policy moves those at its own pace.
+        legs, since a policy moves those at its own pace. It goes as far as that many `periods` of a stream would, but
+        never round a corner.
         """
         if self._duration(here.joint_pos, destination.joint_pos)[0] <= 1:
             return destination, None
@@ -47,7 +50,7 @@ class Router:
         else:
             vias = self._detour(here, destination)
         target = vias.joint_pos[:1] if len(vias) else destination.joint_pos
-        steps = self._duration(here.joint_pos, target)[0]
+        steps = self._duration(here.joint_pos, target)[0] / periods
         goal = States(destination.qpos.copy(), destination.qvel.copy())
         goal.joint_pos[:, self._upper] = (here.joint_pos + (target - here.joint_pos) / max(1, steps))[:, self._upper]
         return goal, States.concatenate([vias[1:] if steps <= 1 else vias, destination])

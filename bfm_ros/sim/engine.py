@@ -202,6 +202,7 @@ class TaskEngine:
         palms: Mapping[str, PalmTarget] | None = None,
         previous: Task | None = None,
         present: States | None = None,
+        periods: float = 1.0,
     ) -> Task:
         """`reach` for one step of a stream. The arms are kept clear of the body.
 
@@ -212,6 +213,7 @@ class TaskEngine:
             previous: the stream's last step, whose pose the palms' keeps to.
             present: the robot's state. With it or `previous`, the arms go to far targets in steps, around the body:
                 for as long as the task has a `route`, ask again in every `PERIOD`.
+            periods: how many of those have passed since `previous`.
 
         Raises:
             PromptError: for a velocity far out of range, or a palm that the robot lacks.
@@ -226,7 +228,7 @@ class TaskEngine:
         if palms:
             state, shortfall = self._palm_solver.solve(palms, pose, bool(moving.values.any()), previous)
             if here := (previous and previous.goal) or (present and kinematics.standing(present.joint_pos[0])):
-                state, route = router.step(here, state, previous.route if previous else None)
+                state, route = router.step(here, state, previous.route if previous else None, periods)
         else:
             state = router.cleared(kinematics.standing(pose))
         set_velocity(state, moving.values)
@@ -234,7 +236,9 @@ class TaskEngine:
         task = self._task(z, "b_g", of_velocity(moving.values), began, moving.warning, state)
         return replace(task, shortfall=shortfall, route=route)
 
-    def follow(self, setpoint: Setpoint, previous: Task | None = None, present: States | None = None) -> Task:
+    def follow(
+        self, setpoint: Setpoint, previous: Task | None = None, present: States | None = None, periods: float = 1.0
+    ) -> Task:
         """The task for one step of some references: `reach` if that has states or a path of poses, or else `steer`."""
         if setpoint.states:
             return self.reach(setpoint.states)
@@ -242,7 +246,7 @@ class TaskEngine:
             qpos = np.vstack([self.bundle.kinematics.standing(pose).qpos for pose in setpoint.poses])
             change = np.diff(qpos, axis=0) * self.bundle.manifest.control_rate
             return self.reach(States(qpos[1:], np.delete(change, 3, axis=1)))  # an upright base does not turn
-        return self.steer(setpoint.poses[-1], setpoint.velocity, setpoint.palms, previous, present)
+        return self.steer(setpoint.poses[-1], setpoint.velocity, setpoint.palms, previous, present, periods)
 
     def check_reward(self, expression: str | RewardFunction) -> Reward:
         """The reward in each buffer state. Raises `PromptError` if it does not compile, or is out of reach."""

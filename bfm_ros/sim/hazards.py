@@ -133,6 +133,11 @@ def find_hazards(
     return hazards
 
 
+def serious(hazards: dict[str, Hazard]) -> list[Hazard]:
+    """Those that last longer than they may."""
+    return [hazard for hazard in hazards.values() if hazard.seconds > hazard.tolerance]
+
+
 def _over_a_stride(values: Array, period: float) -> Array:
     """The running means of the columns of (steps, n). They are 0 until a stride has passed."""
     steps = round(STRIDE / period)

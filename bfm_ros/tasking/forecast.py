@@ -12,7 +12,7 @@ from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.place import place_of
 from bfm_ros.robot.state import States
 from bfm_ros.sim.contacts import Contacts
-from bfm_ros.sim.hazards import TRAVEL, Hazard, Sample, find_hazards
+from bfm_ros.sim.hazards import TRAVEL, Hazard, Sample, find_hazards, serious
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.trials import raise_if
 from bfm_ros.tasking.lease import Pursue, snapshot_ticks
@@ -20,6 +20,11 @@ from bfm_ros.tasking.plan import Plan
 
 HORIZON = 2.4  # s. Looking half as far is too late for some falls
 FALL = "fall"
+
+# Getting up out of a posture that the robot can barely hold may topple it, so taking it back would come too late.
+_SINKING = 0.13  # standing heights by which the base goes down, from which a new plan is followed until it has
+_HELD = 3.6  # s there,
+_FARTHEST = 8.4  # s ahead at most
 
 _STUMBLING = 0.15  # m/s. A robot that already moves so fast, as after a shove,
 _STUMBLE_TIME = 1.0  # s, gets this much longer to stop
@@ -84,20 +89,35 @@ class Forecast:
         """
         del self._samples[: present.tick - self._first_tick]
         self._first_tick = present.tick
-        hazards = self._hazards(present, 0.0, cancelled)
+        hazards = self._hazards(present, 0.0, HORIZON, cancelled)
         if TRAVEL in hazards and np.linalg.norm(present.state.base_lin_vel[0, :2]) > _STUMBLING:
             del hazards[TRAVEL]
-            for name, hazard in self._hazards(present, _STUMBLE_TIME, cancelled).items():
+            for name, hazard in self._hazards(present, _STUMBLE_TIME, _STUMBLE_TIME + HORIZON, cancelled).items():
                 if name == TRAVEL:
                     hazards[name] = hazard._replace(onset=hazard.onset + _STUMBLE_TIME)
                 elif name == FALL:
                     return {FALL: hazard}
         return hazards
 
-    def _hazards(self, present: Present, after: float, cancelled: threading.Event | None) -> dict[str, Hazard]:
-        """Those of one `HORIZON` that starts `after` s from the present."""
+    def look_further(self, cancelled: threading.Event | None = None) -> dict[str, Hazard]:
+        """After a `look` from the start, the hazards until a robot that goes down has held its new posture."""
+        hazards: dict[str, Hazard] = {}
+        seconds = HORIZON
+        while seconds < _FARTHEST and self._has_sunk_lately() and not serious(hazards):
+            seconds += HORIZON / 2
+            hazards = self._hazards(self._start, 0.0, seconds, cancelled)
+        return hazards
+
+    def _has_sunk_lately(self) -> bool:
+        heights = [sample.state.base_pos[0, 2] for sample in self._samples[-round(_HELD / self._period) :]]
+        return bool(heights[0] - heights[-1] > _SINKING * self._loop.bundle.parts.size)
+
+    def _hazards(
+        self, present: Present, after: float, until: float, cancelled: threading.Event | None
+    ) -> dict[str, Hazard]:
+        """Those between two times, in s from the present."""
         loop = self._loop
-        first, end = (round(seconds / self._period) for seconds in (after, after + HORIZON))
+        first, end = (round(seconds / self._period) for seconds in (after, until))
         while len(self._samples) < end:
             raise_if(cancelled)
             self._samples.append(self._samples[-1] if self._at_rest else self._step())

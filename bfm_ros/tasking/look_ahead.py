@@ -17,7 +17,7 @@ from bfm_ros.robot.odometry import placed
 from bfm_ros.robot.place import Place, place_of
 from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.engine import TaskEngine
-from bfm_ros.sim.hazards import FLOOR, Hazard, Sample, find_hazards
+from bfm_ros.sim.hazards import FLOOR, Hazard, Sample, find_hazards, serious
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking.forecast import FALL, HORIZON, Forecast, Present
 from bfm_ros.tasking.job import UNWATCHED, Job
@@ -136,12 +136,12 @@ class LookAhead:
         with self._timed():
             forecast = self._forecast
             self._forecast = None
-            if forecast and forecast.still_holds(plan, present) and not _serious(forecast.look(present)):
+            if forecast and forecast.still_holds(plan, present) and not serious(forecast.look(present)):
                 self._forecast = forecast
                 return Look(plan.jobs, None)
             self._forecast = Forecast(self._watch_loop, plan, present)
             hazards = self._forecast.look(present)
-            if not _serious(hazards):
+            if not serious(hazards):
                 return Look(plan.jobs, None)
             self._forecast = None
             return Look(plan.jobs, _blame(hazards, self._look_at(self._standing, present, None)))
@@ -150,8 +150,9 @@ class LookAhead:
         with self._timed():
             starts = filter(None, (present, self.at_rest(plan, present, place)))
             for fork, start in zip((plan, plan.fork()), starts, strict=False):
-                hazards = self._look_at(fork, start, cancelled)
-                if not _serious(hazards):
+                forecast = Forecast(self._spare_loop, fork, start)
+                hazards = forecast.look(start, cancelled)
+                if not (serious(hazards) or serious(hazards := forecast.look_further(cancelled))):
                     break
                 anyway = self._look_at(self._standing, start, cancelled)
                 if (hazard := _blame(hazards, anyway)) or not _is_down(anyway):
@@ -178,12 +179,8 @@ class LookAhead:
             self.cpu_seconds += time.thread_time() - began
 
 
-def _serious(hazards: dict[str, Hazard]) -> list[Hazard]:
-    return [hazard for hazard in hazards.values() if hazard.seconds > hazard.tolerance]
-
-
 def _is_down(hazards: dict[str, Hazard]) -> bool:
-    return any(hazard.name in (FALL, FLOOR) for hazard in _serious(hazards))
+    return any(hazard.name in (FALL, FLOOR) for hazard in serious(hazards))
 
 
 def _blame(hazards: dict[str, Hazard], anyway: dict[str, Hazard]) -> Hazard | None:

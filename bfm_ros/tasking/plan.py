@@ -9,7 +9,7 @@ from bfm_ros.inference.task import Task
 from bfm_ros.prompts.kinds import HoldPrompt
 from bfm_ros.prompts.kinds.numbers import write_numbers
 from bfm_ros.prompts.permits import IN_PLACE, Permits
-from bfm_ros.prompts.reference import End, Part, Setpoint
+from bfm_ros.prompts.reference import PERIOD, End, Part, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.limits import Limits
 from bfm_ros.sim.engine import TaskEngine
@@ -133,7 +133,7 @@ class Plan:
         if task and arrived and latest and latest.setpoint and latest.setpoint.is_close(setpoint):  # as in most steps
             setpoint = latest.setpoint
         else:
-            task = self._engine.follow(setpoint, task, scene.state)
+            task = self._engine.follow(setpoint, task, scene.state, max(1, round(seconds / PERIOD)))
         for job in self.references:
             job.reference.on_planned(task.shortfall)
         for job in self.references:

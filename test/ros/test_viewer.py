@@ -170,8 +170,11 @@ def test_the_robot_is_driven_only_while_the_button_is_held(page):
 
 
 def test_what_the_look_ahead_foresaw_is_shown(page):
-    page.send("left_hand: 0.1 -0.4 0.2")
-    page.wait("note", "the look-ahead shows that")
+    joints = ("shoulder_pitch", "shoulder_roll", "shoulder_yaw", "elbow")
+    arms = " ".join(f"{side}_{joint}_joint" for side in ("left", "right") for joint in joints)
+    folded = "-0.5 -0.2 -1.3 -0.3 -0.5 0.2 1.3 -0.3"
+    page.send(f"motion: {arms}; 6 s: {folded}; 20 s: {folded}")
+    page.wait("note", "taken back, because the look-ahead shows that")
     page.wait("task", "stand")
     page.graph.wait_standing()
 

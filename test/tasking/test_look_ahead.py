@@ -93,6 +93,15 @@ def test_an_unsafe_prompt_is_refused_and_the_running_task_goes_on(on_feet):
     assert "the robot would press" in folded.reason
 
 
+@pytest.mark.parametrize("delay", [0, 0.01])
+def test_a_squat_that_would_topple_only_once_it_is_down_is_refused_before_the_robot_moves(engine, delay):
+    session = Session(engine, ClosedLoop(engine.bundle, [0], "cpu", delay=delay))
+    session.run(1)
+    job = session.send("left_hand: 0.1 -0.4 0.2")
+    assert (job.state, "the look-ahead shows that" in job.reason) == ("refused", True)
+    assert session.send("left_hand: 0.3 0.25 0.3").state == "running"
+
+
 def test_what_turns_unsafe_later_is_taken_back_in_time_and_the_rest_goes_on(on_feet):
     session = start(on_feet)
     walk = session.send("velocity: 0.3 0 0 for 20 s")

@@ -161,7 +161,7 @@ class HandGoal(Reference):
 
         on_base = self._anchor is Frame.BASE
         if scene.state and moment.running > 0 and moment.interval > 0:
-            self._correct(goal, scene.state, on_base, min(moment.interval, 2 * PERIOD))
+            self._correct(goal, scene.state, on_base, min(moment.interval, self.forecast_period))
         if self._anchor is Frame.ODOM and (home := self._stance.returning_to):
             goal = Transform.of_place(home).inverse().then(self._goal)  # leaning out as it walks would topple it
         rotation = Rotation.from_rotvec(self._turn) * goal.rotation
