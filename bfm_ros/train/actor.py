@@ -19,6 +19,7 @@ from bfm_ros.train.mlp import Mlp
 from bfm_ros.train.quantities import BOUNCE, COMMAND, GRAVITY, SPIN, STEPPING, TRAVEL, VX, VY, VZ, WZ
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.robot import Robot
+from bfm_ros.train.stepping import Footing, needs_steps
 from bfm_ros.train.tensors import approach, clamp, constant, ramp
 
 HISTORY = 4  # frames
@@ -29,11 +30,9 @@ _GRAVITY_GAIN = 2.0  # in the network's input
 _TIPPED = (-0.75, -0.3)  # gravity's z, over which the robot comes to lie on its side
 _SENSOR_NOISE = (0.025, 0.17, 0.011, 0.68)  # the most, for each of `Sensors`
 _MAX_HEADING_ERROR = 0.4  # rad
-_HEADING_GAIN = 1.0  # rad/s that the actor is told to turn, for each rad of that error
-_HEADING_MEMORY = 30.0  # s over which an error of heading is forgotten while the robot steps,
+_HEADING_GAIN = 2.0  # rad/s that the actor is told to turn, for each rad of that error
+_HEADING_MEMORY = 120.0  # s over which an error of heading is forgotten while the robot steps,
 _STANDING_HEADING_MEMORY = 0.5  # s, and while it stands
-_TRAVELLING = (0.05, 0.08)  # m/s over which a task comes to need steps
-_TURN_RADIUS = 0.5  # m; a turn counts as travel at this distance
 _SWINGING = (0.5, 1.0)  # rad/s over which a joint's wanted speed comes to mean a repeated movement
 
 
@@ -63,12 +62,8 @@ class Memory(NamedTuple):
     heading_error: Tensor  # rad that the robot still has to turn left
     expected: Tensor  # m/s, forward and left: the velocity that it should have reached by now
     trim: Tensor  # m/s, that is added to the wanted velocity
-
-
-def needs_steps(wanted: Tensor) -> Tensor:
-    """(batch, 1), from 0 to 1: whether the quantities `wanted` (batch, quantities) step, or travel and so must."""
-    speed = (wanted[:, VX].square() + wanted[:, VY].square() + (_TURN_RADIUS * wanted[:, WZ]).square()).sqrt()
-    return torch.maximum(ramp(speed, *_TRAVELLING), ramp(wanted[:, STEPPING], 0.4, 0.7))[:, None]
+    stance: Tensor  # m; see `Footing`
+    restep: Tensor  # s that are left to step into that
 
 
 def bounce_speed(wanted: Tensor) -> Tensor:
@@ -84,6 +79,7 @@ class Actor(nn.Module):
         self.robot = robot
         self.features = Features(recipe, robot)
         self.clocks = Clocks(recipe.gait, robot)
+        self.footing = Footing(self.features.quantities, recipe.gait.period[0])
         self.joints = robot.joints.renamed("{}")
         self.columns = self._columns()
         self.estimator = VelocityEstimator(self._history_columns())
@@ -112,7 +108,7 @@ class Actor(nn.Module):
     def memory_sizes(self) -> list[int]:
         """Of each part of `Memory`."""
         joints = len(self.joints)
-        return [1, HISTORY * self.frame_size, joints, joints, joints, 2, 1, 2, 2]
+        return [1, HISTORY * self.frame_size, joints, joints, joints, 2, 1, 2, 2, self.footing.size, 1]
 
     def blank_memory(self, count: int) -> Memory:
         """For `count` robots that are about to start."""
@@ -127,7 +123,8 @@ class Actor(nn.Module):
         """The network's input (batch, columns), and the memory with this tick in it."""
         quantities = self.features.quantities
         started = memory.started > 0.5
-        stepping = needs_steps(task.value)
+        stance, restep = self.footing(memory.stance, memory.restep, task.value)
+        stepping = self.stepping(task.value, memory._replace(restep=restep))
         # A goal that turns or creeps has feet that hardly move. Told so, the network would rather stand.
         wanted = task.value + self._only_stepping * (stepping - task.value[:, STEPPING, None]).relu()
         frame = torch.cat(
@@ -155,6 +152,8 @@ class Actor(nn.Module):
             heading_error=self._next_heading_error(memory.heading_error, sensors, wanted, stepping),
             expected=expected,
             trim=trim,
+            stance=stance,
+            restep=restep,
         )
         wanted = self.corrected(wanted, memory)
         angles = 2 * math.pi * memory.phases
@@ -178,6 +177,10 @@ class Actor(nn.Module):
         if self.robot.upper_body:
             parts.append(self.swing_speeds(wanted) * self.clocks.waves(memory.phases)[:, self.upper_body])
         return torch.cat(parts, 1).clamp(-_MAX_INPUT, _MAX_INPUT), memory
+
+    def stepping(self, wanted: Tensor, memory: Memory) -> Tensor:
+        """(batch, 1), from 0 to 1: whether it is to step now, for the quantities `wanted` or into their stance."""
+        return torch.maximum(needs_steps(wanted), (memory.restep > 0).float())
 
     def corrected(self, wanted: Tensor, memory: Memory) -> Tensor:
         """The quantities `wanted` (batch, quantities), with a velocity that makes up for the robot's past errors."""

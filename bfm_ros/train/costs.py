@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from bfm_ros.train.actor import Actor, Memory, bounce_speed, needs_steps
+from bfm_ros.train.actor import Actor, Memory, bounce_speed
 from bfm_ros.train.quantities import BOUNCE, GRAVITY, HEIGHT, LIFT, VX, VZ, WX, WY
 from bfm_ros.train.schedule import Role, Schedule
+from bfm_ros.train.stepping import RAISED, needs_steps
 from bfm_ros.train.tensors import constant, ramp
 
 TOUCHING = 0.004  # m of clearance under which a foot is on the floor
+BOUNCING = (0.08, 0.15)  # m/s over which a wanted `bounce` comes to mean one
+PEAK_BOUNCE = 1.3  # its top speed, in those that the task reads
 
 _SAFE_TORQUE = 0.7  # of a motor's limit
 _SCUFFING = 0.025  # m of clearance at which a foot's sideways speed costs 1/e as much
@@ -22,10 +25,8 @@ _GENTLE_DESCENT = 0.45  # m/s
 _GENTLE_TILTING = 1.5  # rad/s
 _GENTLE_JOINT = 3.5  # rad/s
 _PEAK_LIFT = 1.3  # a step's height, in those that the task's `lift` reads
-_RAISED = (0.05, 0.12)  # m above rest over which a foot that is wanted there must be off the floor
-_WEIGHT_SHIFT = (0.5, 1.2)  # s into a task over which that comes to count
-_BOUNCING = (0.08, 0.15)  # m/s over which a wanted `bounce` comes to mean one
-_PEAK_BOUNCE = 1.3  # its top speed, in those that the task reads
+_WEIGHT_SHIFT = (0.5, 1.2)  # s into a task over which a foot that is to be raised must leave the floor
+_MISPLACED = (0.015, 0.25)  # m from its wanted place, over which a standing foot's cost goes from 0 to 1
 
 
 class Step(NamedTuple):
@@ -81,7 +82,7 @@ class CostTerms(nn.Module):
         whipping = step.quantities[:, joints].abs() - _GENTLE_JOINT - allowed[:, joints]
         tilt = (wanted - step.quantities)[:, GRAVITY].norm(dim=1)
         sunk = (wanted - step.quantities)[:, HEIGHT] / self._actor.robot.height
-        may_step = needs_steps(wanted)[:, 0]
+        may_step = self._actor.stepping(wanted, step.memory)[:, 0]
         return {
             "plunge": schedule.holds * (falling.relu().square() + 0.1 * tilting.relu().square()).clamp(max=1.5),
             "fallen": (schedule.role == Role.RISE) * ~schedule.arrived * (tilt / 2 + sunk.relu()),
@@ -94,7 +95,7 @@ class CostTerms(nn.Module):
         reader = actor.features.quantities
         wanted = schedule.wanted
         upright = schedule.holds & schedule.arrived & actor.features.is_upright(wanted)
-        stepping = needs_steps(wanted)[:, 0]
+        stepping = actor.stepping(wanted, step.memory)[:, 0]
         standing = upright * (1 - stepping)
 
         height = (_PEAK_LIFT * (wanted[:, LIFT] - reader.rest[LIFT])).clamp(min=actor.clocks.gait.lift)[:, None]
@@ -102,16 +103,19 @@ class CostTerms(nn.Module):
         too_low = (arc.relu() - step.clearance.relu() / height).relu()
         off_the_floor = (-arc).relu() * ramp(step.clearance, TOUCHING, _SCUFFING)
 
-        raised = ramp((wanted - reader.rest)[:, reader.foot_heights], *_RAISED)
-        still_down = raised * (1 - ramp(step.clearance, 0, _RAISED[0]))
+        still_down = actor.footing.raised(wanted) * (1 - ramp(step.clearance, 0, RAISED[0]))
+        error = step.quantities - wanted
+        misplaced = ramp(error[:, reader.foot_places].unflatten(1, (-1, 2)).norm(dim=2), *_MISPLACED)
 
         bounce = bounce_speed(wanted)
-        in_time = -(2 * math.pi * step.memory.phases[:, 1]).sin() * _PEAK_BOUNCE * bounce
-        out_of_time = (step.quantities[:, VZ] - in_time).abs() / bounce.clamp(min=_BOUNCING[1])
+        in_time = -(2 * math.pi * step.memory.phases[:, 1]).sin() * PEAK_BOUNCE * bounce
+        out_of_time = (step.quantities[:, VZ] - in_time).abs() / bounce.clamp(min=BOUNCING[1])
         return {
             "footfall": upright * stepping * (too_low + off_the_floor).sum(1),
             "raised_foot": standing * ramp(schedule.task_age, *_WEIGHT_SHIFT) * still_down.sum(1),
-            "bounce": standing * ramp(bounce, *_BOUNCING) * out_of_time.clamp(max=2),
+            "stance": upright * (1 - needs_steps(wanted)[:, 0]) * misplaced.mean(1),
+            "bounce": standing * ramp(bounce, *BOUNCING) * out_of_time.clamp(max=2),
             "drift": (upright | ~schedule.holds) * step.drift.norm(dim=1).clamp(max=0.5),
             "heading": upright * step.memory.heading_error[:, 0].abs(),
+            "pose": ~schedule.holds * (step.quantities - schedule.next_frame)[:, reader.joint_pos].abs().mean(1),
         }

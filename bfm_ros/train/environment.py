@@ -28,7 +28,7 @@ _DIVERGED = 200.0  # rad/s or m/s
 _DRIFT_TIME = 0.35  # s over which the error of velocity is averaged
 _PUSH_RATE = 0.2  # a second
 _PUSH_AXES = (1, 1, 0.3, 0.8, 0.8, 0.8)  # along and about x, y and z
-_TRACKING_PUSH = 0.4  # of the others'
+_GENTLE_PUSH = 0.25  # of the others', for a robot that follows a motion or has a foot raised
 _LOADED = 0.3  # the share of episodes with loads
 _START_CLEARANCE = 0.005  # m
 _START_JOINT_NOISE = 0.03  # rad
@@ -42,8 +42,7 @@ class Observation(NamedTuple):
     actor: Tensor
     critic: Tensor  # which knows the true state and what was randomised
     guide: Tensor  # (robots, joints): actions that are about right; see `Guide`
-    guided: Tensor  # (robots, 1): whether those apply to an upright robot
-    righting: Tensor  # (robots, 1): or to one that is getting up
+    guided: Tensor  # (robots, guides, joints): how much each guide counts those
     velocity: Tensor  # (robots, 2), m/s: the truth for the actor's estimator
 
 
@@ -177,7 +176,8 @@ class Environment:
         count = self._worlds.count
         chances = torch.rand(count, 2, device=self._device)
         size = (chances[:, 0] < _PUSH_RATE * self._actor.robot.dt) * chances[:, 1]
-        size = size * torch.where(self.schedule.holds, 1.0, _TRACKING_PUSH)
+        raised = self._actor.footing.raised(self.schedule.wanted).any(1)
+        size = size * torch.where(self.schedule.holds & ~raised, 1.0, _GENTLE_PUSH)
         push = self._uniform(self._recipe.randomisation.push, count, 6) * size.new_tensor(_PUSH_AXES)
         self._worlds.qvel[:, :6] += size[:, None] * push
 
@@ -203,6 +203,7 @@ class Environment:
         self._memory.phases[rows, 0] = torch.where(at_rest, chances[:, 0], starts.phase[:, 0])
         self._memory.phases[rows, 1] = chances[:, 1]
         self._memory.expected[rows] = starts.quantities[:, VX : VY + 1]
+        self._memory.stance[rows] = actor.footing.stance(starts.quantities)
         self.quantities[rows] = starts.quantities
         self._air_time[rows] = 1
         self._drift[rows] = 0
@@ -244,16 +245,10 @@ class Environment:
             4 * self._air_time.clamp(max=0.5),
             self._loads / 4,
         ]
-        upright = features.is_upright(schedule.wanted) & features.is_upright(self.quantities)
-        guided = schedule.holds & upright & ~self._fresh
-        corrected = actor.corrected(schedule.wanted, self._memory)
-        guide = self._guide(corrected, self._memory.phases, self._worlds.qfrc_bias[:, 6:].float())
-        righting = (schedule.role == Role.RISE) & ~schedule.arrived & ~self._fresh & self._guide.can_right
-        if self._guide.can_right:
-            guide = torch.where(righting[:, None], self._guide.righting(self.quantities, self._memory), guide)
+        guide, guided = self._guide(schedule, self.quantities, self._memory, self._worlds.qfrc_bias[:, 6:].float())
         critic = torch.cat(known, 1).clamp(-_MAX_INPUT, _MAX_INPUT)
         velocity = self.quantities[:, VX : VY + 1].clone()
-        return Observation(seen, critic, guide, (guided & ~righting)[:, None], righting[:, None], velocity)
+        return Observation(seen, critic, guide, guided * ~self._fresh[:, None, None], velocity)
 
 
 class _Soles:

@@ -3,31 +3,41 @@
 They know nothing of balance, and none of this is in the exported model.
 """
 
+import math
+
 import numpy as np
+import torch
 from torch import Tensor, nn
 
-from bfm_ros.train.actor import Actor, Memory, needs_steps
+from bfm_ros.train.actor import Actor, Memory, bounce_speed
+from bfm_ros.train.costs import BOUNCING, PEAK_BOUNCE
 from bfm_ros.train.data.righting import righting_targets, standing_targets
 from bfm_ros.train.legs import Legs
 from bfm_ros.train.quantities import GRAVITY, GRAVITY_Z, HEIGHT, TRAVEL, VX
-from bfm_ros.train.tensors import constant
+from bfm_ros.train.schedule import Role, Schedule
+from bfm_ros.train.tensors import constant, largest, ramp
+
+GUIDES = ("guide", "step_guide", "skill_guide", "rise_guide")  # as `recipe.Ppo` names their weights
 
 _SWING_PEAK = 1.15  # a swing's top speed, in those that the task reads
 _LIFT = 1.5  # of the gait's, since a servo falls short of a quick movement
 _LEVEL = -0.96  # gravity's z, under which a robot that has turned over may stand
+_SHIFTED = (0.06, 0.03)  # m from a carrying foot's wanted place, over which the other comes to be free to rise
 _PROBE = 0.005  # m
+_BOUNCE_DEPTH = 0.08  # of the standing height, by which a robot that bounces is taken to crouch
 _ITERATIONS = 5
 
 
 class Guide(nn.Module):
-    """The upper body holds its pose against gravity, and swings as asked. The legs step in time with the clock.
+    """The upper body holds its pose against gravity, swings as asked, or follows a motion. The legs step or bounce in
+    time with the clocks, and one that is to be raised goes to its pose.
 
     Their targets lead by what each robot's `joint_damping` (robots, joints) costs, so the actor learns to sense that.
     """
 
     def __init__(self, actor: Actor, righting: Tensor | None, joint_damping: Tensor) -> None:
         super().__init__()
-        self.can_right = righting is not None
+        self._can_right = righting is not None
         self._table = constant(actor.default[None] if righting is None else righting)
         self._actor = actor
         robot = actor.robot
@@ -42,27 +52,79 @@ class Guide(nn.Module):
         self._places = constant(places)
         self._inverse_jacobian = constant((probes.joint_pos - robot.standing.joint_pos) / _PROBE)  # rad/m
 
-    def forward(self, wanted: Tensor, phases: Tensor, gravity_torques: Tensor) -> Tensor:
-        """(robots, joints), for the quantities `wanted`, the clocks' `phases`, and torques (robots, joints) in N m."""
+        crouched = robot.at_rest(2)
+        crouched.base_pos[:, 2] -= _BOUNCE_DEPTH * robot.height + np.array([0, _PROBE])
+        legs.reach(crouched, np.stack([places] * 2), 2 * _ITERATIONS)
+        self._rising = constant(-np.diff(crouched.joint_pos, axis=0) / _PROBE)  # rad for each m of the base's height
+
+        joints = np.arange(len(actor.joints))
+        self._in_leg = constant([np.isin(joints, leg) for leg in legs.joints])  # (feet, joints)
+        self._in_legs = constant(np.isin(joints, robot.legs))
+        self._in_upper_body = constant(np.isin(joints, robot.upper_body))
+
+    def forward(
+        self, schedule: Schedule, quantities: Tensor, memory: Memory, gravity_torques: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The actions (robots, joints), and how much each of `GUIDES` counts each of them (robots, guides, joints).
+
+        `gravity_torques` (robots, joints) are in N m.
+        """
         actor = self._actor
-        clocks = actor.clocks
-        now = self._leg_angles(wanted, phases)
-        later = self._leg_angles(wanted, clocks.advance(phases, wanted[:, VX, None]))
-        angles = later + self._lag * (later - now) / actor.robot.dt
-
-        upper = actor.upper_body
+        wanted = actor.corrected(schedule.wanted, memory)
+        stepping = actor.stepping(wanted, memory)
+        legs = self._leg_angles(wanted, stepping, memory.phases)
+        later = self._leg_angles(wanted, stepping, actor.clocks.advance(memory.phases, wanted[:, VX, None]))
         sag = gravity_torques.nan_to_num(0, 0, 0) / self._stiffness
-        reach = _SWING_PEAK * actor.swing_speeds(wanted) / clocks.wave_rates()[upper]
-        angles[:, upper] = sag[:, upper] + reach * clocks.waves(phases)[:, upper]
-        return angles / actor.scale
+        upper_body = sag + self._upper_body_angles(schedule, memory)
+        angles = later + self._lag * (later - legs) / actor.robot.dt + self._in_upper_body * upper_body
+        actions = angles / actor.scale
 
-    def _leg_angles(self, wanted: Tensor, phases: Tensor) -> Tensor:
-        steps = self._actor.clocks.steps(phases, wanted[:, TRAVEL], self._places, wanted[:, VX, None])
+        righting = ((schedule.role == Role.RISE) & ~schedule.arrived & self._can_right)[:, None]
+        if self._can_right:
+            actions = torch.where(righting, self._righting(quantities, memory), actions)
+        upright = (actor.features.is_upright(wanted) & actor.features.is_upright(quantities))[:, None] & ~righting
+        holding = upright & schedule.holds[:, None]
+        weights = (
+            upright * self._in_upper_body / self._in_upper_body.sum().clamp(min=1),
+            holding * self._in_legs / self._in_legs.sum(),
+            holding * (1 - stepping) * self._skilled(wanted, quantities) / self._in_legs.sum(),
+            righting * torch.ones_like(actions) / actions.shape[1],
+        )
+        return actions, torch.stack(weights, 1)
+
+    def _upper_body_angles(self, schedule: Schedule, memory: Memory) -> Tensor:
+        """(robots, joints), in rad from the actor's posture."""
+        actor = self._actor
+        reader = actor.features.quantities
+        upper = actor.upper_body
+        swings = torch.zeros_like(memory.posture)
+        reach = _SWING_PEAK * actor.swing_speeds(schedule.wanted) / actor.clocks.wave_rates()[upper]
+        swings[:, upper] = reach * actor.clocks.waves(memory.phases)[:, upper]
+        frame = schedule.next_frame
+        following = frame[:, reader.joint_pos] + self._lag * frame[:, reader.joint_vel] - memory.posture
+        return torch.where(schedule.holds[:, None], swings, following)
+
+    def _leg_angles(self, wanted: Tensor, stepping: Tensor, phases: Tensor) -> Tensor:
+        """(robots, joints), likewise."""
+        clocks = self._actor.clocks
+        steps = clocks.steps(phases, wanted[:, TRAVEL], self._places, wanted[:, VX, None])
         steps[..., 2] *= _LIFT
-        return needs_steps(wanted) * steps.flatten(1) @ self._inverse_jacobian
+        speed = bounce_speed(wanted)[:, None]
+        reach = PEAK_BOUNCE * speed * ramp(speed, *BOUNCING) * clocks.gait.bounce_period / math.tau  # m
+        bounce = reach * (math.tau * phases[:, 1:]).cos() * self._rising
+        return torch.lerp(bounce, steps.flatten(1) @ self._inverse_jacobian, stepping)
 
-    def righting(self, quantities: Tensor, memory: Memory) -> Tensor:
-        """(robots, joints), for robots that lie in the state `quantities`, if it `can_right`."""
+    def _skilled(self, wanted: Tensor, quantities: Tensor) -> Tensor:
+        """(robots, joints), from 0 to 1: legs that bounce, and a raised one once the weight is off it."""
+        actor = self._actor
+        raised = actor.footing.raised(wanted)
+        sideways = (wanted - quantities)[:, actor.features.quantities.foot_places[1::2]]
+        shifted = ramp(largest(sideways * (raised <= 0)), *_SHIFTED)
+        bouncing = ramp(bounce_speed(wanted), *BOUNCING)[:, None] * (largest(raised) <= 0)
+        return bouncing * self._in_legs + shifted * raised @ self._in_leg
+
+    def _righting(self, quantities: Tensor, memory: Memory) -> Tensor:
+        """(robots, joints), for robots that lie in the state `quantities`."""
         actor = self._actor
         reader = actor.features.quantities
         joint_pos = quantities[:, reader.joint_pos]

@@ -26,7 +26,8 @@ def imitation_loss(actor: Actor, examples: Examples, count: int) -> Tensor:
     actions[:half] = actor.joints.mirror(actions[:half])
     counted = torch.ones_like(actions)
     counted[:, actor.upper_body] = whole_body
-    return (counted * huber_loss(actor.network(observations), actions, reduction="none", delta=HUBER_WIDTH)).mean()
+    errors = huber_loss(actor.network.quick(observations), actions, reduction="none", delta=HUBER_WIDTH)
+    return (counted * errors).mean()
 
 
 def imitate(actor: Actor, examples: Examples, epochs: float) -> Iterator[Progress]:

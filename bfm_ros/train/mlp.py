@@ -5,9 +5,10 @@ from itertools import pairwise
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from bfm_ros.errors import ConfigError
+from bfm_ros.train.tensors import low_precision
 
 _FIRST_OUTPUTS = 0.05  # of their usual size
 
@@ -23,6 +24,14 @@ class Mlp(nn.Sequential):
         last.bias.data.zero_()
         super().__init__(*hidden, last)
         self.inputs = list(inputs)
+
+    def quick(self, inputs: Tensor) -> Tensor:
+        """The outputs, with the hidden layers in `low_precision`."""
+        *hidden, last = self
+        with low_precision(inputs.device):
+            for module in hidden:
+                inputs = module(inputs)
+        return last(inputs.float())
 
     def saved(self) -> dict[str, Any]:
         """A copy of the weights on the CPU, for `restore`."""

@@ -12,10 +12,12 @@ from bfm_ros.errors import ConfigError
 from bfm_ros.train.actor import HISTORY, Actor
 from bfm_ros.train.data.examples import Examples
 from bfm_ros.train.environment import Environment, Observation, Transition
+from bfm_ros.train.guide import GUIDES
 from bfm_ros.train.imitation import HUBER_WIDTH, imitation_loss
 from bfm_ros.train.mlp import Mlp
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.schedule import Role
+from bfm_ros.train.soap import Soap
 
 _VALUE_SCALE = 30.0  # returns for each unit of the critic's output
 _CRITIC_RATE = 5e-4
@@ -35,7 +37,6 @@ class Batch(NamedTuple):
     privileged: Tensor
     guide: Tensor
     guided: Tensor
-    righting: Tensor
     velocity: Tensor
     mean: Tensor
     action: Tensor
@@ -68,14 +69,13 @@ class Learner:
         self._critic = Mlp(environment.critic_inputs, settings.layers, 1).to(device)
         self._log_std = nn.Parameter(torch.full_like(actor.default, math.log(settings.std[0 if examples else 1])))
         self._actor_parameters = [*actor.network.parameters(), self._log_std]
-        self._actor_optimiser = torch.optim.Adam(self._actor_parameters, _ACTOR_RATES[0], fused=True)
-        regressed = [*self._critic.parameters(), *actor.estimator.parameters()]
-        self._critic_optimiser = torch.optim.Adam(regressed, _CRITIC_RATE, fused=True)
+        self._actor_optimiser = Soap(self._actor_parameters, _ACTOR_RATES[0])
+        self._critic_optimiser = Soap([*self._critic.parameters(), *actor.estimator.parameters()], _CRITIC_RATE)
         self.average = copy.deepcopy(actor.network)
         self.steps = 0  # of all robots together
 
     def saved(self, averaged: bool = False) -> dict[str, Any]:
-        """A checkpoint. The optimisers' state is left out: it is twice the size, and is back within a few updates."""
+        """A checkpoint. The optimisers' state is left out: it is far larger, and is back within a few updates."""
         return {
             "steps": self.steps,
             "joints": self._actor.joints.names,
@@ -108,7 +108,7 @@ class Learner:
         for mean, parameter in zip(self.average.parameters(), self._actor.network.parameters(), strict=True):
             mean.data.lerp_(parameter.data, _AVERAGING)
         self.steps += len(samples.action)
-        figures |= {"rate": self._actor_optimiser.param_groups[0]["lr"], "std": self._log_std.exp().mean()}
+        figures |= {"rate": self._actor_optimiser.rate, "std": self._log_std.exp().mean()}
         return {f"ppo/{name}": float(value) for name, value in figures.items()}
 
     @torch.no_grad()
@@ -118,7 +118,7 @@ class Learner:
         rows = []
         for _ in range(settings.horizon):
             observation = environment.observation
-            mean = self._actor.network(observation.actor)
+            mean = self._actor.network.quick(observation.actor)
             action = mean + self._log_std.exp() * torch.randn_like(mean)
             rows.append((*observation, mean, action, *environment.step(action)))
         *seen, means, actions, rewards, failed, cut = map(torch.stack, zip(*rows, strict=True))
@@ -138,26 +138,24 @@ class Learner:
         count = len(batch.action)
         some = math.ceil(_MIRRORED * count)
         inputs = torch.cat([batch.observation, actor.columns.mirror(batch.observation[:some])])
-        mean, mirrored = actor.network(inputs).split([count, some])
+        mean, mirrored = actor.network.quick(inputs).split([count, some])
         gained = _log_chance(mean, self._log_std, batch.action) - _log_chance(batch.mean, old_log_std, batch.action)
         ratio = gained.clamp(max=3).exp()
         clipped = ratio.clamp(1 - settings.clip, 1 + settings.clip)
         guide = huber_loss(mean, batch.guide, reduction="none", delta=HUBER_WIDTH)
         estimate = actor.estimator(batch.observation[:some, : HISTORY * actor.frame_size])
-        upright = guide * batch.guided
         losses = {
             "policy": -torch.minimum(ratio * batch.advantage, clipped * batch.advantage).mean(),
             "entropy": -self._log_std.sum(),
             "value": ((self._value(batch.privileged) - batch.target) / _VALUE_SCALE).square().mean(),
             "estimator": huber_loss(estimate, batch.velocity[:some], delta=HUBER_WIDTH),
             "symmetry": huber_loss(actor.joints.mirror(mirrored), mean[:some], delta=HUBER_WIDTH),
-            "guide": upright[:, actor.upper_body].mean(0).sum() / max(len(actor.upper_body), 1),
-            "step_guide": upright[:, actor.robot.legs].mean(),
-            "rise_guide": (guide * batch.righting).mean(),
+            **dict(zip(GUIDES, (guide[:, None] * batch.guided).sum(2).mean(0), strict=True)),
         }
         warmth = self._warmth()
         weights = {"entropy": warmth * settings.entropy, "symmetry": settings.symmetry, "guide": settings.guide}
-        for name, (weight, until) in (("step_guide", settings.step_guide), ("rise_guide", settings.rise_guide)):
+        for name in GUIDES[1:]:
+            weight, until = getattr(settings, name)
             weights[name] = weight * max(0.0, 1 - self.steps / until) ** 2
         if self._examples and self._teacher and self.steps < self._teacher.until:
             losses["imitation"] = imitation_loss(actor, self._examples, math.ceil(_IMITATED * count))
@@ -166,8 +164,6 @@ class Learner:
         divergences = (0.5 * ((mean.detach() - batch.mean) / old_log_std.exp()).square()).sum(1)
         kl = divergences.clamp(max=_MAX_KL * settings.kl).mean().item()
         self._adapt_rates(kl, warmth)
-        self._actor_optimiser.zero_grad()
-        self._critic_optimiser.zero_grad()
         torch.stack([weights.get(name, 1) * loss for name, loss in losses.items()]).sum().backward()
         nn.utils.clip_grad_norm_(self._actor_parameters, 1.0)
         nn.utils.clip_grad_norm_(self._critic.parameters(), 1.0)
@@ -178,7 +174,7 @@ class Learner:
         return {name: loss.detach() for name, loss in losses.items()} | {"kl": kl}
 
     def _value(self, privileged: Tensor) -> Tensor:
-        return _VALUE_SCALE * self._critic(privileged)[..., 0]
+        return _VALUE_SCALE * self._critic.quick(privileged)[..., 0]
 
     def _warmth(self) -> float:
         """1, and falling toward `_COLDEST` over the last part of the run."""
@@ -187,10 +183,9 @@ class Learner:
 
     def _adapt_rates(self, kl: float, warmth: float) -> None:
         wanted = warmth * self._settings.kl
-        group = self._actor_optimiser.param_groups[0]
         factor = 1 / 1.1 if kl > 1.5 * wanted else 1.05 if kl < wanted / 1.5 else 1.0
-        group["lr"] = min(max(factor * group["lr"], _ACTOR_RATES[0]), _ACTOR_RATES[1])
-        self._critic_optimiser.param_groups[0]["lr"] = _CRITIC_RATE * max(warmth, 0.3)
+        self._actor_optimiser.rate = min(max(factor * self._actor_optimiser.rate, _ACTOR_RATES[0]), _ACTOR_RATES[1])
+        self._critic_optimiser.rate = _CRITIC_RATE * max(warmth, 0.3)
 
 
 def _log_chance(mean: Tensor, log_std: Tensor, action: Tensor) -> Tensor:

@@ -76,7 +76,8 @@ class QuantityReader(nn.Module):
         chosen = [name for name in coordinates if name in self.features]
         images = [robot.image(name) for name in chosen]
         feet = [f"{name}.z" for name in robot.foot_names]
-        if missing := [name for name in (*fixed.names, *feet, *images) if name not in self.features]:
+        places = [f"{name}.{axis}" for name in robot.foot_names for axis in "xy"]
+        if missing := [name for name in (*fixed.names, *feet, *places, *images) if name not in self.features]:
             raise ConfigError(f"the recipe's features leave out {', '.join(missing)}")
         signs = [POLAR["xyz".index(name[-1])] for name in chosen]
         self.columns = Columns.join(fixed, Columns(chosen, signs, images))
@@ -86,6 +87,7 @@ class QuantityReader(nn.Module):
         self.joint_vel = slice(self.joint_pos.stop, self.joint_pos.stop + len(joints))
         self.joint_speed = slice(self.joint_vel.stop, len(fixed))
         self.foot_heights = constant([names.index(name) for name in feet], torch.long)
+        self.foot_places = constant([names.index(name) for name in places], torch.long)  # forward and left in turn
         self.heights = constant([names.index(name) for name in chosen if name.endswith(".z")], torch.long)
         members = {name: groups[name[:-2]] for name in chosen}  # the points that each coordinate is the mean of
         below = {link for foot in robot.feet for link in robot.kinematics.chain(foot)}

@@ -167,9 +167,11 @@ class Costs(Record):
     flail: NonNegativeFloat = 0.006
     footfall: NonNegativeFloat = 0.35
     raised_foot: NonNegativeFloat = 0.35
+    stance: NonNegativeFloat = 0
     bounce: NonNegativeFloat = 0.3
     drift: NonNegativeFloat = 0.7
     heading: NonNegativeFloat = 0.3
+    pose: NonNegativeFloat = 4
     fallen: NonNegativeFloat = 0.6
 
 
@@ -215,8 +217,9 @@ class Ppo(Record):
     std: tuple[PositiveFloat, PositiveFloat] = (0.15, 0.35)  # the bounds of the actions' noise
     symmetry: NonNegativeFloat = 8  # the weight of acting alike in a mirror
     guide: NonNegativeFloat = 8  # the weight of the upper body's feedforward actions
-    # Two more guides, each with its weight at first and the step by which that has fallen to 0.
+    # Three more guides, each with its weight at first and the step by which that has fallen to 0.
     step_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # the legs' kinematic steps; a new actor only stands
+    skill_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # the legs' bounce, and a raised leg's pose
     rise_guide: tuple[NonNegativeFloat, PositiveInt] = (10, 24_000_000)  # what `vectors.righting` found
     cooling: Share = 0.15  # the last part of the run, in which the updates shrink
 

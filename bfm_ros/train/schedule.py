@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from bfm_ros.train.actor import Actor, bounce_speed, needs_steps
+from bfm_ros.train.actor import Actor, bounce_speed
 from bfm_ros.train.data.dataset import Dataset
 from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.features import Setpoints
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, STEPPING, VX, VY
 from bfm_ros.train.recipe import Episodes
+from bfm_ros.train.stepping import needs_steps
 from bfm_ros.train.tensors import as_tensor, draw
 
 WINDOW = 8  # steps of a motion whose mean features are its task vector
@@ -62,6 +63,7 @@ class Schedule:
     def __init__(self, actor: Actor, data: Dataset, shares: Episodes, count: int) -> None:
         self._features = features = actor.features
         self._robot = robot = actor.robot
+        self._running = actor.clocks.gait.run_speeds[1]  # m/s
         self._device = device = actor.default.device
         self._motions = data.motions.to(device)
         self._steps_left = data.steps_left.to(device)
@@ -88,6 +90,7 @@ class Schedule:
         self.best = torch.zeros(count, device=device)  # the most that this can be
         self.wanted = torch.zeros(count, size, device=device)  # the quantities of the next step
         self.ahead = torch.zeros(count, size, device=device)  # and of a later one
+        self.next_frame = torch.zeros(count, size, device=device)  # of a motion; `wanted` is a mean around it
         self.arrived = torch.zeros(count, dtype=torch.bool, device=device)  # near its task's height and tilt, so far
         self.task_age = torch.zeros(count, device=device)  # s
         self._age = torch.zeros(count, device=device)  # s
@@ -139,6 +142,7 @@ class Schedule:
         self.z[rows] = normalize(phi[:, :WINDOW].sum(1))
         self.best[rows] = self._features.best(self.z[rows])
         self.wanted[rows] = window[:, :WINDOW].mean(1)
+        self.next_frame[rows] = window[:, _LAG]
         self.ahead[rows] = self._motions.quantities[frame + self._steps_left[frame].clamp(max=_AHEAD)]
 
     def advance(self, quantities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -194,7 +198,8 @@ class Schedule:
         on_the_spot = value[:, VX : VY + 1].norm(dim=1) < _ON_THE_SPOT
         legs = (value - rest)[:, features.quantities.joint_pos][:, self._robot.legs].abs().amax(1) > _POSED_LEG
         standing = torch.stack([raised, bounce_speed(value) > _BOUNCING, legs & ~raised], 1)
-        traits = torch.cat([steps, steps & on_the_spot[:, None], standing & ~steps], 1) & upright[:, None]
+        gaits = torch.stack([on_the_spot, value[:, VX] > self._running], 1)
+        traits = torch.cat([steps, gaits & steps, standing & ~steps], 1) & upright[:, None]
         _, kind, counts = torch.cat([traits, upright[:, None]], 1).unique(
             dim=0, return_inverse=True, return_counts=True
         )

@@ -16,6 +16,12 @@ def constant(values: ArrayLike | Tensor, dtype: torch.dtype = torch.float32) -> 
     return nn.Buffer(torch.tensor(np.asarray(values), dtype=dtype), persistent=False)
 
 
+def low_precision(device: torch.device) -> torch.autocast:
+    """A context in which products of matrices have about two digits, if the device is several times faster so."""
+    is_faster = device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast(device.type, torch.bfloat16, enabled=is_faster)
+
+
 def clamp(values: Tensor, low: Tensor, high: Tensor) -> Tensor:
     """`values` within bounds that are tensors. `high` wins where the two cross."""
     return torch.minimum(torch.maximum(values, low), high)

@@ -64,6 +64,7 @@ clips:
     https://github.com/experientialtech/g1-moves at commit 130ed88
   folder: g1-moves
   fps: 60
+  share: 1.2
   train: [
     B_AttackKarate, B_ChopsKarate, B_CrazyChopsKarate, B_DadDance, B_ForwardKarate, B_HandsUp, B_LongDance,
     B_LongKarate, B_SpinKarate, B_SpiralDance, B_StretchDance, J_Dance1_Modern, J_Dance3_Woah, J_Dance4_Broadway,
@@ -78,6 +79,7 @@ clips:
 teacher:
   model: g1
   phase: 37
+  until: 30000000
   lessons:
     upright:  # one leg takes long to reach and to leave, so it has a lesson of its own
       states: max(left_foot.z, right_foot.z) < 0.12
@@ -94,20 +96,6 @@ teacher:
       steps: 60000
       allow_floor: true
       share: 0.04
-    floor:
-      states: max(min(left_knee.z, right_knee.z) < 0.12, base.z < 0.25) + 0.1 * (abs(base.z - 0.77) < 0.01) * (abs(base.vz) < 0.01)
-      steps: 120000
-      allow_floor: true
-      noise: 0.02
-      push: 0
-      share: 0.08
-    get_up:
-      states: stand * (abs(waist_yaw_joint.pos) < 0.05) * (max(left_foot.z, right_foot.z) < 0.04) > 0.99
-      steps: 70000
-      from_falls: true
-      noise: 0.02
-      push: 0
-      share: 0.08
 
 patterns:
   wave:
@@ -162,13 +150,26 @@ patterns:
 
 randomisation:
   loads: {torso: [-1.5, 3], left_hand: [0, 1.3], right_hand: [0, 1.3]}
+  push: 1.2
+
+costs:
+  raised_foot: 0.8
+  stance: 0.8
+  bounce: 0.5
+  heading: 0.6
 
 episodes:
-  rise: 0.04
+  track: 0.35
+  rise: 0
 
 ppo:
   steps: 300000000
+  robots: 1024
+  layers: [512, 320, 128]
+  horizon: 20
+  batches: 5
   kl: 0.025
+  skill_guide: [30, 70000000]
 
 utilities:
   outcomes:
@@ -195,9 +196,6 @@ validation:
     flamingo: stand_on_leg("left", 0.16)
     low_squat: still * squat(0.42)
     jog: run(1.5)
-    kneel_twisted: kneel * twist(0.4)
-    sit_arms_out: sit * t_pose
-    rest_on_back: lie_on_back * still
     shake: still * above(abs(left_elbow_joint.vel), 1.8, 1.8) * above(left_hand.x, 0.15, 0.2)
     rock: still * above(abs(waist_roll_joint.vel), 0.7, 0.7)
     bob: still * above(abs(base.vz), 0.15, 0.15) * below(base.z, 0.72, 0.1)

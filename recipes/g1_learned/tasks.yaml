@@ -58,7 +58,7 @@ carry:
   reward: >
     above(left_hand.x, 0.25, 0.2) * above(right_hand.x, 0.25, 0.2)
     * near(left_hand.z - base.z, 0.15, 0.25) * near(right_hand.z - base.z, 0.15, 0.25)
-# These use the legs. Those from `kneel` on need `allow_floor`.
+# These use the legs. `run` needs `allow_floor`.
 stand_on_leg:
   doc: Stand on one leg, with the other foot this high (m).
   parameters: {side: [left, right], height: 0.2}
@@ -81,21 +81,6 @@ squat:
   doc: Squat on both feet, with the pelvis at this height (m). At the default, a hand can reach the floor.
   parameters: {height: 0.36}
   reward: near(base.z, height, 0.08) * above(min(left_knee.z, right_knee.z), 0.16, 0.1)
-kneel:
-  doc: Kneel upright, with the arms free.
-  reward: below(max(left_knee.z, right_knee.z), 0.07, 0.08) * above(base.z, 0.42, 0.12) * near(base.pitch, 0.1, 0.8)
-sit:
-  doc: Sit on the floor, with the legs out and the arms free.
-  reward: below(base.z, 0.17, 0.1) * near(base.pitch, 0, 0.9)
-all_fours:
-  doc: Go down on the hands and knees.
-  reward: below(max(left_knee.z, right_knee.z), 0.07, 0.08) * above(base.z, 0.33, 0.1) * above(base.pitch, 1.1, 0.5)
-lie_on_front:
-  doc: Lie face down.
-  reward: below(base.z, 0.13, 0.1) * above(base.pitch, 1.3, 0.5)
-lie_on_back:
-  doc: Lie face up.
-  reward: below(base.z, 0.13, 0.1) * below(base.pitch, -1.3, 0.5)
 run:
   doc: Run forward at vx (m/s), turning left at wz (rad/s).
   parameters: {vx: 1.8, wz: 0}

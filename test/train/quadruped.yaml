@@ -48,6 +48,7 @@ features:
   bounce: {weight: 0.02, range: [-0.3, 1.2]}
   "*.pos": {weight: 0.008}
   "*.vel": {weight: 0.001, range: [-12, 12], harmonics: {1: 1}}
+  "*_foot.[xy]": {weight: 0.01, range: [-0.5, 0.5]}
   "*_foot.z": {weight: 0.02, range: [-0.1, 0.4]}
 upright: {base.z: [0.15, 0.5], gravity.z: [-1.2, -0.6]}
 gait:

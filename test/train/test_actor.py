@@ -6,10 +6,12 @@ from bfm_ros.train.actor import Sensors
 from bfm_ros.train.cruise import next_trim
 from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.environment import Transition
+from bfm_ros.train.features import Setpoints
 from bfm_ros.train.graphs import PolicyGraph, TaskGraph
 from bfm_ros.train.mlp import Mlp
 from bfm_ros.train.ppo import advantages
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, VX, gravity
+from bfm_ros.train.soap import Soap
 
 
 def test_a_robot_in_the_mirror_observes_the_mirrored_observation(actor, random_states):
@@ -94,6 +96,48 @@ def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up
     down, memory = run(standing, -1.5, blank, 0.1)
     up, _ = run(standing, 0.0, memory, 0.7)
     assert (down.rising.item(), up.rising.item()) == (1, 0)
+
+
+def stepping_seconds(actor, goals):
+    """For how long the actor is told to step under each of `goals` in turn, when each lasts 2 s."""
+    memory = actor.blank_memory(1)
+    sensors = Sensors(-torch.eye(3)[2:], torch.zeros(1, 3), actor.default[None], 0 * actor.default[None])
+    column = actor.columns.names.index("needs steps")
+    seconds = []
+    for changes in goals:
+        wanted = actor.features.quantities.rest[None].clone()
+        for name, change in changes.items():
+            wanted[0, actor.features.quantities.columns.names.index(name)] += change
+        seconds.append(0)
+        for _ in range(100):
+            observation, memory = actor.observe(memory, sensors, Setpoints(wanted, 0 * wanted))
+            seconds[-1] += 0.02 * bool(observation[0, column])
+    return seconds
+
+
+def test_it_steps_into_a_new_stance_and_out_of_it_but_not_to_lean_or_to_raise_a_foot(g1):
+    wide = {"left_foot.y": 0.12, "right_foot.y": -0.12}
+    leaning = {"left_foot.y": 0.08, "right_foot.y": 0.08}
+    raised = {"left_foot.z": 0.2, "left_foot.x": 0.2}
+    seconds = stepping_seconds(g1, [{}, wide, wide, {}, leaning, raised])
+    assert seconds == pytest.approx([0, 0.96, 0, 0.96, 0, 0], abs=0.03)
+
+
+def test_soap_fits_correlated_inputs_sooner_than_adam():
+    inputs = torch.randn(256, 1) + 0.05 * torch.randn(256, 24)
+    targets = inputs @ torch.randn(24, 4)
+
+    def error_after_training(optimiser_for):
+        layer = torch.nn.Linear(24, 4)
+        optimiser = optimiser_for(layer.parameters(), 0.02)
+        for _ in range(200):
+            layer.zero_grad()
+            loss = (layer(inputs) - targets).square().mean()
+            loss.backward()
+            optimiser.step()
+        return loss.item()
+
+    assert error_after_training(Soap) < error_after_training(torch.optim.Adam) / 4
 
 
 def trimmed_speeds(wanted, gain, stepping=1.0):

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from bfm_ros.train.actor import MAX_ACTION, Actor, Memory, Sensors, needs_steps
+from bfm_ros.train.actor import MAX_ACTION, Actor, Memory, Sensors
 from bfm_ros.train.data.behaviours import as_goals, from_rollouts, travel_of
 from bfm_ros.train.data.teacher import Rollouts
 from bfm_ros.train.features import Setpoints
 from bfm_ros.train.quantities import STEPPING, gravity
+from bfm_ros.train.stepping import needs_steps
 
 _AS_GOAL = 0.5  # the share of segments whose task is given as a goal, and not as its mean features
 _BLURRED = 0.4  # the share whose slack is disturbed, as inference leaves it

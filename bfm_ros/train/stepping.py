@@ -1,0 +1,48 @@
+"""When the actor is told to step: to travel, because its task says so, or to put its feet in a new stance."""
+
+import torch
+from torch import Tensor, nn
+
+from bfm_ros.train.quantities import STEPPING, VX, VY, WZ, QuantityReader
+from bfm_ros.train.tensors import constant, largest, ramp
+
+RAISED = (0.05, 0.12)  # m above rest over which a foot that is wanted there comes to be off the floor
+
+_TRAVELLING = (0.05, 0.08)  # m/s over which a task comes to need steps
+_TURN_RADIUS = 0.5  # m; a turn counts as travel at this distance
+_NEW_STANCE = 0.035  # m by which a foot's place among the others must change, to be worth a step
+_STRIDES = 1.5  # periods of the gait for a new stance, in which each foot has one whole swing
+
+
+def needs_steps(wanted: Tensor) -> Tensor:
+    """(batch, 1), from 0 to 1: whether the quantities `wanted` (batch, quantities) step, or travel and so must."""
+    speed = (wanted[:, VX].square() + wanted[:, VY].square() + (_TURN_RADIUS * wanted[:, WZ]).square()).sqrt()
+    return torch.maximum(ramp(speed, *_TRAVELLING), ramp(wanted[:, STEPPING], 0.4, 0.7))[:, None]
+
+
+class Footing(nn.Module):
+    """Feet that are not lifted could only slide to a new stance. So a task that has one steps for a moment."""
+
+    def __init__(self, reader: QuantityReader, period: float) -> None:
+        super().__init__()
+        self.size = len(reader.foot_places)
+        self._reader = reader
+        self._seconds = _STRIDES * period
+        feet = len(reader.foot_heights)
+        self._centring = constant(torch.kron(torch.eye(feet) - 1 / feet, torch.eye(2)))
+
+    def stance(self, quantities: Tensor) -> Tensor:
+        """(batch, size): how far the feet are from the default stance, forward and left in turn, in m."""
+        return (quantities - self._reader.rest)[:, self._reader.foot_places] @ self._centring
+
+    def raised(self, wanted: Tensor) -> Tensor:
+        """(batch, feet), from 0 to 1: whether the quantities `wanted` have each foot in the air."""
+        return ramp((wanted - self._reader.rest)[:, self._reader.foot_heights], *RAISED)
+
+    def forward(self, stance: Tensor, seconds: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+        """The last new `stance`, and the `seconds` (batch, 1) that are left to step into it, one tick later."""
+        wanted_stance = self.stance(wanted)
+        is_new = largest(wanted_stance - stance) > _NEW_STANCE
+        planted = (largest(self.raised(wanted)) <= 0) & (needs_steps(wanted) < 0.5)
+        seconds = torch.maximum(seconds - self._reader.robot.dt, self._seconds * is_new.float())
+        return torch.where(is_new, wanted_stance, stance), seconds * planted.float()
