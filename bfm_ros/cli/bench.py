@@ -47,6 +47,7 @@ def bench(
     odometry: Annotated[
         int, typer.Option(min=0, help="Instead, measure leg odometry on the stand-in G1: 10 m, then this many places.")
     ] = 0,
+    clips: Annotated[bool, typer.Option("--clips", help="Instead, time a stream of poses and long clips.")] = False,
     speed: Annotated[bool, typer.Option("--speed", help="Instead, time each job beside its baseline.")] = False,
     rehearse: RehearseOption = False,
     mjcf: MjcfOption = None,
@@ -58,9 +59,9 @@ def bench(
 
     With only --device cuda or tensorrt, it times the encoder, BLS and the policy there beside the CPU instead.
     """
-    modes = sum(map(bool, (speed, bridge, odometry, soak, starts, joins)))
+    modes = sum(map(bool, (speed, clips, bridge, odometry, soak, starts, joins)))
     if modes > 1:
-        raise ConfigError("give only one of --speed, --bridge, --odometry, --soak, --starts and --joins")
+        raise ConfigError("give only one of --speed, --clips, --bridge, --odometry, --soak, --starts and --joins")
     if sim_time and not starts:
         raise ConfigError("--sim-time goes with --starts")
     source = context.get_parameter_source("prompts")
@@ -82,6 +83,7 @@ def bench(
     require_ros()
     confine(os.environ)
     from bfm_ros.bench.bridge import measure_bridge
+    from bfm_ros.bench.clips import measure_clips
     from bfm_ros.bench.latency import measure_latency
     from bfm_ros.bench.odometry import measure_odometry
     from bfm_ros.bench.soak import measure_soak
@@ -95,6 +97,8 @@ def bench(
         isolate(os.environ)
         arguments.append(f"domain:={os.environ['ROS_DOMAIN_ID']}")
         figures = measure_odometry(arguments, odometry) if odometry else measure_bridge(arguments)
+    elif clips:
+        figures = measure_clips(arguments, bundle)
     elif starts:
         figures = measure_starts(arguments, starts, sim_time)
     elif joins:

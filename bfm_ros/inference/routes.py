@@ -75,6 +75,11 @@ class Router:
             state.joint_pos[:, arms] = (state.joint_pos[:, arms] + push).clip(lower, upper)
         return state
 
+    def cleared_together(self, states: States) -> States:
+        """A few states in a row, each with its arms moved as far as the middle one's must be."""
+        middle = states[len(states) // 2 :][:1]
+        return States(states.qpos + self.cleared(middle).qpos - middle.qpos, states.qvel)
+
     def _detour(self, here: States, destination: States) -> States:
         """No state if the straight way is clear. Else the nearest by which the way is, or that by which it is best."""
         ends = self._clearance.deepest(self._centres(States.concatenate([here, destination]))).max() + _SLACK

@@ -241,7 +241,7 @@ class TaskEngine:
     ) -> Task:
         """The task for one step of some references: `reach` if that has states or a path of poses, or else `steer`."""
         if setpoint.states:
-            return self.reach(setpoint.states)
+            return self.reach(self.proposer.router.cleared_together(setpoint.states))
         if len(setpoint.poses) > 1 and setpoint.velocity is None:
             qpos = np.vstack([self.bundle.kinematics.standing(pose).qpos for pose in setpoint.poses])
             change = np.diff(qpos, axis=0) * self.bundle.manifest.control_rate

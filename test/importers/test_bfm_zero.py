@@ -8,8 +8,10 @@ import pytest
 import torch
 from checkpoints import write_bfm_zero, write_hdf5
 
-from bfm_ros import BundleError, States, TaskEngine
+from bfm_ros import BundleError, States, TaskEngine, rollout
+from bfm_ros.arrays import unit
 from bfm_ros.control.tick import Tick
+from bfm_ros.files import share_dir
 from bfm_ros.importers import bfm_zero_robot
 from bfm_ros.importers.bfm_zero import Encoder, Model, import_bfm_zero
 from bfm_ros.model.networks import Policy
@@ -161,6 +163,19 @@ def test_a_motion_is_tracked_by_a_window_of_moving_states(imported):
     setpoint = Setpoint(rest[None])
     motion.step(setpoint, Moment(0, 0, 0), Scene())
     np.testing.assert_allclose(engine.follow(setpoint).z, engine.reach(ahead).z, atol=1e-5)
+
+
+def test_a_clip_is_taken_by_the_same_path_as_on_a_trained_model(imported):
+    engine = TaskEngine(imported)
+    motion = engine.motion(share_dir() / "config" / "motions" / "greeting.csv", 25)
+    (run,) = rollout(imported, [motion], device="cpu")
+    assert run.time[-1] > 0.3  # random weights soon lose it
+
+    setpoint = Setpoint(imported.robot.column("default")[None])
+    motion.reference.step(setpoint, Moment(3, 3, 0), Scene())
+    mean = engine.features(setpoint.states).mean(0)
+    assert len(setpoint.states) == imported.manifest.tracking_window
+    assert unit(motion.infer(setpoint, None).z) @ unit(mean) > 0.999
 
 
 def test_other_sizes_and_an_actor_that_reads_the_bodies(tmp_path):

@@ -15,9 +15,11 @@ from bfm_ros.importers.metamotivo import BODIES, Model, import_metamotivo
 from bfm_ros.inference import anchors
 from bfm_ros.inference.features import Features
 from bfm_ros.model.networks import Encoder, Policy
+from bfm_ros.prompts.kinds.motion import BASE, MotionPrompt
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import rotate
 from bfm_ros.sim.loop import ClosedLoop
+from bfm_ros.tasking.session import Session
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +88,14 @@ def test_the_graphs_from_a_state_to_features_and_targets(imported, source, humen
     np.testing.assert_allclose(action, model.actor(s, torch.tensor(z)), atol=1e-4)
     assert imported.manifest.control_rate == 30
     assert "non-commercial" in imported.manifest.license
+
+
+def test_a_clip_is_vetted_as_on_any_other_model(imported):
+    engine = TaskEngine(imported, check=False)
+    session = Session(engine, ClosedLoop(imported, [0], "cpu"))
+    pose = session.loop.states.qpos[0].tolist()
+    job = session.send(MotionPrompt([*BASE, *imported.robot.joint_names], [0, 1], [pose, pose]))
+    assert "s of the clip" in job.reason, "the look-ahead ran it, and random weights cannot follow it"
 
 
 def test_the_45_rewards(imported, humenv):

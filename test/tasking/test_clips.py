@@ -18,6 +18,7 @@ from bfm_ros.recording.simulated import save_rollout
 from bfm_ros.robot.odometry import placed
 from bfm_ros.robot.place import Place, place_of
 from bfm_ros.robot.track import Track, clearance
+from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking.session import Session
 
@@ -153,6 +154,15 @@ def test_a_clip_that_cannot_be_done_is_refused_with_its_second(bundle, qpos, dan
     toppled[2, 2:7] = [0.1, *Rotation.from_euler("y", 1.57).as_quat()[[3, 0, 1, 2]]]
     job = dancer.send(MotionPrompt([*BASE, *bundle.robot.joint_names], [0, 0.3, 1], toppled))
     assert (job.state, "s of the clip" in job.reason) == ("refused", True), job.reason
+
+
+def test_an_arm_that_a_clip_puts_through_the_body_keeps_clear_of_it(bundle, qpos, dancer):
+    inside = qpos[0].copy()
+    inside[7 + bundle.robot.joint_names.index("left_shoulder_roll_joint")] = -0.25
+    assert Contacts(dancer.loop.plant, bundle.kinematics)(States(inside[None], inside[None, 1:])).on_itself
+    job = dancer.send(MotionPrompt([*BASE, *bundle.robot.joint_names], [0, 2], [inside, inside]))
+    dancer.run(5, until=lambda: job.state.final)
+    assert job.reason == "the clip ended"
 
 
 def test_a_stream_of_poses_is_followed_and_a_gap_ends_in_standing(bundle, qpos, dancer):
