@@ -36,6 +36,7 @@ _POSE_PENALTY = 0.005  # per rad^2 by which a buffer state's upper body is from 
 _NAMED_TOLERANCE = 0.3  # rad by which a joint that a goal names may be off at a cost of 1
 _UNNAMED_TOLERANCE = 1.5  # rad, likewise
 _MIN_IMPROVEMENT = 0.03  # by which the best of many states in motion must beat one that can be held
+_PASSING = 0.5  # of a pose's reward, that a movement through it is taken to earn
 _NEIGHBOURS = 200  # buffer states that may lend their legs
 _REAL_LEGS = 0.6  # of the score of the search's own legs, from which legs that step or balance are preferred
 _RATE = re.compile(r"\.(v|com_v|gyro)")  # in the name of a quantity that is a velocity
@@ -218,14 +219,14 @@ class Proposer:
         # What no posture holds still comes from the buffer: the legs of a run or a jump, or the whole of a wave.
         discounted = self.discounted(reward, rest, floor)
         found = [held]
-        if rows := _best_rows(discounted * self.postures.moving, _score(held)):
+        assert reward.expression
+        reads_rates = any(_RATE.search(name) and name not in AXES for name in reward.expression.quantities)
+        lasts = reads_rates or asked.any() or reward.permits.jump  # a mere pose is passed through, as in a march
+        if rows := _best_rows(discounted * self.postures.moving, _score(held) / (1 if lasts else _PASSING)):
             posture = self.postures.as_it_is(rows[0])
             pose = self.search.descend(reward.shortfalls, rest, posture).state.joint_pos[0]
             found.append(self._proposal(reward, self._with_upper_body(np.array(rows), pose), posture.penalty))
-        assert reward.expression
-        if any(_RATE.search(name) and name not in AXES for name in reward.expression.quantities) and (
-            rows := _best_rows(discounted, max(map(_score, found)))
-        ):
+        if reads_rates and (rows := _best_rows(discounted, max(map(_score, found)))):
             found.append(Proposal(self._quantities.states[np.array(rows)], discounted[rows], 0.0))
         return max(found, key=_score)
 

@@ -15,6 +15,7 @@ from bfm_ros.train.data.righting import righting_targets, standing_targets
 from bfm_ros.train.legs import Legs
 from bfm_ros.train.quantities import GRAVITY, GRAVITY_Z, HEIGHT, TRAVEL, VX
 from bfm_ros.train.schedule import Role, Schedule
+from bfm_ros.train.stepping import needs_steps
 from bfm_ros.train.tensors import constant, largest, ramp
 
 GUIDES = ("guide", "step_guide", "skill_guide", "rise_guide")  # as `recipe.Ppo` names their weights
@@ -87,7 +88,7 @@ class Guide(nn.Module):
         weights = (
             upright * self._in_upper_body / self._in_upper_body.sum().clamp(min=1),
             holding * self._in_legs / self._in_legs.sum(),
-            holding * (1 - stepping) * self._skilled(wanted, quantities) / self._in_legs.sum(),
+            holding * (1 - needs_steps(wanted)) * self._skilled(wanted, quantities, memory) / self._in_legs.sum(),
             righting * torch.ones_like(actions) / actions.shape[1],
         )
         return actions, torch.stack(weights, 1)
@@ -114,14 +115,15 @@ class Guide(nn.Module):
         bounce = reach * (math.tau * phases[:, 1:]).cos() * self._rising
         return torch.lerp(bounce, steps.flatten(1) @ self._inverse_jacobian, stepping)
 
-    def _skilled(self, wanted: Tensor, quantities: Tensor) -> Tensor:
-        """(robots, joints), from 0 to 1: legs that bounce, and a raised one once the weight is off it."""
+    def _skilled(self, wanted: Tensor, quantities: Tensor, memory: Memory) -> Tensor:
+        """(robots, joints), from 0 to 1: legs that bounce or swing to a new stance, and a raised one that is free."""
         actor = self._actor
         raised = actor.footing.raised(wanted)
         sideways = (wanted - quantities)[:, actor.features.quantities.foot_places[1::2]]
         shifted = ramp(largest(sideways * (raised <= 0)), *_SHIFTED)
         bouncing = ramp(bounce_speed(wanted), *BOUNCING)[:, None] * (largest(raised) <= 0)
-        return bouncing * self._in_legs + shifted * raised @ self._in_leg
+        swinging = actor.clocks.swing_progress(memory.phases, wanted[:, VX, None]) < 1
+        return torch.where(memory.restep > 0, swinging.float(), bouncing + shifted * raised) @ self._in_leg
 
     def _righting(self, quantities: Tensor, memory: Memory) -> Tensor:
         """(robots, joints), for robots that lie in the state `quantities`."""

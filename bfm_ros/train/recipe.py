@@ -219,7 +219,7 @@ class Ppo(Record):
     guide: NonNegativeFloat = 8  # the weight of the upper body's feedforward actions
     # Three more guides, each with its weight at first and the step by which that has fallen to 0.
     step_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # the legs' kinematic steps; a new actor only stands
-    skill_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # the legs' bounce, and a raised leg's pose
+    skill_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # to bounce, raise a leg and change stance
     rise_guide: tuple[NonNegativeFloat, PositiveInt] = (10, 24_000_000)  # what `vectors.righting` found
     cooling: Share = 0.15  # the last part of the run, in which the updates shrink
 
