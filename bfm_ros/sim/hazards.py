@@ -15,6 +15,7 @@ from bfm_ros.robot.state import States
 from bfm_ros.sim.contacts import Touch
 
 FLOOR = "floor"
+SELF_CONTACT = "self-contact"
 TRAVEL = "travel"
 
 STRIDE = 0.7  # s over which the base's speed and turn are averaged
@@ -90,7 +91,7 @@ def find_hazards(
     note(FLOOR, on_floor & ~floor, 0.1, Part.ALL, lambda i: f"put {touches[i].on_floor} on the floor")
     note("flight", airborne & ~jump, 0.05, Part.ALL, lambda _: "leave the floor unasked")
     pressing = np.array([bool(touch.on_itself) for touch in touches]) & ~off_its_feet
-    note("self-contact", pressing, 0.13, Part.ALL, lambda i: f"press {touches[i].on_itself} together")
+    note(SELF_CONTACT, pressing, 0.13, Part.ALL, lambda i: f"press {touches[i].on_itself} together")
 
     joints = kinematics.upper_body
     joint_speeds = np.abs(run.joint_vel[:, joints])

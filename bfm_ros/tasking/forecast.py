@@ -108,6 +108,11 @@ class Forecast:
             hazards = self._hazards(self._start, 0.0, seconds, cancelled)
         return hazards
 
+    @property
+    def end(self) -> Present:
+        """The copy, as far as it has run."""
+        return self._start._replace(state=self._loop.states, memory=self._loop.tick.memory)
+
     def _has_sunk_lately(self) -> bool:
         heights = [sample.state.base_pos[0, 2] for sample in self._samples[-round(_HELD / self._period) :]]
         return bool(heights[0] - heights[-1] > _SINKING * self._loop.bundle.parts.size)

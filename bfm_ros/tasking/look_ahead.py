@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from bfm_ros.inference.task import Task
+from bfm_ros.prompts.reference import Part
 from bfm_ros.robot.limits import Limits
 from bfm_ros.robot.odometry import placed
 from bfm_ros.robot.place import Place, place_of
 from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.engine import TaskEngine
-from bfm_ros.sim.hazards import FLOOR, Hazard, Sample, find_hazards, serious
+from bfm_ros.sim.hazards import FLOOR, SELF_CONTACT, Hazard, Sample, find_hazards, serious
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking.forecast import FALL, HORIZON, Forecast, Present
 from bfm_ros.tasking.job import UNWATCHED, Job
@@ -28,6 +29,7 @@ PERIOD = 0.4  # s between two looks at what runs, at least
 _REST = 1.2  # of a look's own time, for which no other follows. That keeps looking to under half a core
 _MAX_REST = 0.6  # s; on a slow computer, keeping up comes first
 _ROOM = 1.0  # m
+_NEAR_REST = 0.6  # rad, within which an arm cannot be on the far side of anything
 
 
 class Look(NamedTuple):
@@ -153,11 +155,24 @@ class LookAhead:
                 forecast = Forecast(self._spare_loop, fork, start)
                 hazards = forecast.look(start, cancelled)
                 if not (serious(hazards) or serious(hazards := forecast.look_further(cancelled))):
-                    break
+                    return self._why_no_way_back(fork, forecast.end, cancelled)
                 anyway = self._look_at(self._standing, start, cancelled)
                 if (hazard := _blame(hazards, anyway)) or not _is_down(anyway):
                     return hazard.foretold if hazard else ""
             return ""
+
+    def _why_no_way_back(self, plan: Plan, end: Present, cancelled: threading.Event) -> str:
+        """A stop moves the arms straight to rest, and is never vetted. So no plan may lead them round the body."""
+        upper_body = self._bundle.kinematics.upper_body
+        stopped = plan.without(plan.tasks) if plan.tasks else self._standing  # a stop keeps the hold
+        away = np.abs(end.state.joint_pos[0] - stopped.rest)[upper_body]
+        is_whole_body = any(job.parts is Part.ALL for job in plan.jobs)  # which may be on the floor, or in mid-stride
+        if is_whole_body or away.max(initial=0) < _NEAR_REST:
+            return ""
+        for hazard in serious(self._look_at(stopped, end, cancelled)):
+            if hazard.name in (FALL, SELF_CONTACT):
+                return f"the look-ahead shows that after a stop from there, the robot would {hazard.reason}"
+        return ""
 
     def _look_at(self, plan: Plan, start: Present, cancelled: threading.Event | None) -> dict[str, Hazard]:
         return Forecast(self._spare_loop, plan, start).look(start, cancelled)

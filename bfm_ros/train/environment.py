@@ -51,7 +51,7 @@ class Transition(NamedTuple):
 
     reward: Tensor
     failed: Tensor
-    cut: Tensor  # whether the task's time ran out
+    cut: Tensor  # whether the task's time ran out, or a push came; what follows is not the action's doing
 
 
 class Environment:
@@ -128,10 +128,10 @@ class Environment:
         failures = failed / actor.robot.dt * 60
         self._tally(steps=torch.ones_like(reward), reward=reward, deficit=deficit, failures_a_minute=failures)
         self._tally(arrived=arrived.float(), **{f"cost/{name}": cost for name, cost in costs.items()})
-        self._push()
+        pushed = self._push()
         self._reset((ended | diverged).nonzero()[:, 0])
         self.observation = self._observe()
-        return Transition(reward, failed | diverged, cut)
+        return Transition(reward - self._recipe.costs.failure * failed, failed | diverged, cut | pushed)
 
     def take_figures(self) -> dict[str, float]:
         """Means over the steps since the last call, for each role."""
@@ -172,7 +172,8 @@ class Environment:
     def _uniform(self, bound: float, *shape: int) -> Tensor:
         return torch.empty(*shape, device=self._device).uniform_(-bound, bound)
 
-    def _push(self) -> None:
+    def _push(self) -> Tensor:
+        """Pushes a few robots, and returns (robots,): whether each was."""
         count = self._worlds.count
         chances = torch.rand(count, 2, device=self._device)
         size = (chances[:, 0] < _PUSH_RATE * self._actor.robot.dt) * chances[:, 1]
@@ -180,6 +181,7 @@ class Environment:
         size = size * torch.where(self.schedule.holds & ~raised, 1.0, _GENTLE_PUSH)
         push = self._uniform(self._recipe.randomisation.push, count, 6) * size.new_tensor(_PUSH_AXES)
         self._worlds.qvel[:, :6] += size[:, None] * push
+        return size > 0
 
     def _reset(self, rows: Tensor) -> None:
         if not len(rows):

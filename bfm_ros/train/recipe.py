@@ -173,6 +173,7 @@ class Costs(Record):
     heading: NonNegativeFloat = 0.3
     pose: NonNegativeFloat = 4
     fallen: NonNegativeFloat = 0.6
+    failure: NonNegativeFloat = 0  # once. Without it, a robot whose costs outweigh its reward learns to fall
 
 
 class Randomisation(Record):

@@ -153,7 +153,8 @@ randomisation:
   push: 1.2
 
 costs:
-  raised_foot: 0.8
+  failure: 35
+  raised_foot: 0.6
   stance: 0.8
   bounce: 0.5
   heading: 0.6

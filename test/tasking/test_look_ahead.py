@@ -102,6 +102,12 @@ def test_a_squat_that_would_topple_only_once_it_is_down_is_refused_before_the_ro
     assert session.send("left_hand: 0.3 0.25 0.3").state == "running"
 
 
+def test_a_hand_is_not_led_where_a_stop_would_drag_it_through_the_body(on_feet):
+    session = start(on_feet)
+    job = session.send("right_hand: -0.04 0.05 0.69")
+    assert (job.state, "after a stop from there" in job.reason) == ("refused", True), job.reason
+
+
 def test_what_turns_unsafe_later_is_taken_back_in_time_and_the_rest_goes_on(on_feet):
     session = start(on_feet)
     walk = session.send("velocity: 0.3 0 0 for 20 s")
