@@ -12,7 +12,7 @@ from bfm_ros.train.actor import Actor, Sensors
 from bfm_ros.train.costs import TOUCHING, CostTerms, Step
 from bfm_ros.train.data.dataset import Dataset
 from bfm_ros.train.guide import Guide
-from bfm_ros.train.quantities import VX, VY, gravity, rotate
+from bfm_ros.train.quantities import STEPPING, VX, VY, gravity, rotate
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.schedule import Role, Schedule
 from bfm_ros.train.tensors import as_tensor, clamp
@@ -24,6 +24,7 @@ _SLOPE = 0.6
 _WIDTH = 0.12
 _MIN_REWARD = -3.0
 
+_STILL = 0.4  # of `stepping`, under which a task wants its feet at rest
 _DIVERGED = 200.0  # rad/s or m/s
 _DRIFT_TIME = 0.35  # s over which the error of velocity is averaged
 _PUSH_RATE = 0.2  # a second
@@ -118,7 +119,7 @@ class Environment:
         diverged = ~(worlds.qvel.abs().amax(1) < _DIVERGED)
         step = self._measure(last_action)
 
-        deficit = (schedule.best - (actor.features(step.quantities) * schedule.z).sum(1)).relu()
+        deficit = (schedule.best - (actor.features(self._as_paid(step.quantities)) * schedule.z).sum(1)).relu()
         costs = {name: getattr(self._recipe.costs, name) * cost for name, cost in self._costs(step, schedule).items()}
         reward = _SLOPE * (1 - deficit) + (-deficit / _WIDTH).exp() - sum(costs.values())
         reward = torch.where(diverged, 0, reward.clamp(min=_MIN_REWARD))
@@ -145,6 +146,14 @@ class Environment:
             for name, total in totals.items()
             if rows.any()
         }
+
+    def _as_paid(self, quantities: Tensor) -> Tensor:
+        """A stance wants still feet, but they must move to get there, and a raised one to keep the balance."""
+        wanted = self.schedule.wanted
+        may_move = self.schedule.holds & ((self._memory.restep[:, 0] > 0) | self._actor.footing.raised(wanted).any(1))
+        paid = quantities.clone()
+        paid[:, STEPPING] = wanted[:, STEPPING].where(may_move & (wanted[:, STEPPING] < _STILL), paid[:, STEPPING])
+        return paid
 
     def _tally(self, **values: Tensor) -> None:
         for name, value in values.items():

@@ -23,7 +23,6 @@ GUIDES = ("guide", "step_guide", "skill_guide", "rise_guide")  # as `recipe.Ppo`
 _SWING_PEAK = 1.15  # a swing's top speed, in those that the task reads
 _LIFT = 1.5  # of the gait's, since a servo falls short of a quick movement
 _LEVEL = -0.96  # gravity's z, under which a robot that has turned over may stand
-_SHIFTED = (0.06, 0.03)  # m from a carrying foot's wanted place, over which the other comes to be free to rise
 _PROBE = 0.005  # m
 _BOUNCE_DEPTH = 0.08  # of the standing height, by which a robot that bounces is taken to crouch
 _ITERATIONS = 5
@@ -31,7 +30,7 @@ _ITERATIONS = 5
 
 class Guide(nn.Module):
     """The upper body holds its pose against gravity, swings as asked, or follows a motion. The legs step or bounce in
-    time with the clocks, and one that is to be raised goes to its pose.
+    time with the clocks.
 
     Their targets lead by what each robot's `joint_damping` (robots, joints) costs, so the actor learns to sense that.
     """
@@ -88,7 +87,7 @@ class Guide(nn.Module):
         weights = (
             upright * self._in_upper_body / self._in_upper_body.sum().clamp(min=1),
             holding * self._in_legs / self._in_legs.sum(),
-            holding * (1 - needs_steps(wanted)) * self._skilled(wanted, quantities, memory) / self._in_legs.sum(),
+            holding * (1 - needs_steps(wanted)) * self._skilled(wanted, memory) / self._in_legs.sum(),
             righting * torch.ones_like(actions) / actions.shape[1],
         )
         return actions, torch.stack(weights, 1)
@@ -115,15 +114,12 @@ class Guide(nn.Module):
         bounce = reach * (math.tau * phases[:, 1:]).cos() * self._rising
         return torch.lerp(bounce, steps.flatten(1) @ self._inverse_jacobian, stepping)
 
-    def _skilled(self, wanted: Tensor, quantities: Tensor, memory: Memory) -> Tensor:
-        """(robots, joints), from 0 to 1: legs that bounce or swing to a new stance, and a raised one that is free."""
+    def _skilled(self, wanted: Tensor, memory: Memory) -> Tensor:
+        """(robots, joints), from 0 to 1: legs that bounce, or that swing to a new stance."""
         actor = self._actor
-        raised = actor.footing.raised(wanted)
-        sideways = (wanted - quantities)[:, actor.features.quantities.foot_places[1::2]]
-        shifted = ramp(largest(sideways * (raised <= 0)), *_SHIFTED)
-        bouncing = ramp(bounce_speed(wanted), *BOUNCING)[:, None] * (largest(raised) <= 0)
+        bouncing = ramp(bounce_speed(wanted), *BOUNCING)[:, None] * (largest(actor.footing.raised(wanted)) <= 0)
         swinging = actor.clocks.swing_progress(memory.phases, wanted[:, VX, None]) < 1
-        return torch.where(memory.restep > 0, swinging.float(), bouncing + shifted * raised) @ self._in_leg
+        return torch.where(memory.restep > 0, swinging.float(), bouncing) @ self._in_leg
 
     def _righting(self, quantities: Tensor, memory: Memory) -> Tensor:
         """(robots, joints), for robots that lie in the state `quantities`."""

@@ -92,6 +92,7 @@ class Teacher(Record):
     epochs: NonNegativeFloat = 12  # of imitation alone, before a new actor's PPO
     weight: NonNegativeFloat = 6  # of imitation in PPO's loss, at first
     until: PositiveInt = 100_000_000  # the step by which that has fallen to 0
+    raised: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # both again, for tasks with a foot in the air alone
 
 
 class Move(Record):
@@ -220,7 +221,7 @@ class Ppo(Record):
     guide: NonNegativeFloat = 8  # the weight of the upper body's feedforward actions
     # Three more guides, each with its weight at first and the step by which that has fallen to 0.
     step_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # the legs' kinematic steps; a new actor only stands
-    skill_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # to bounce, raise a leg and change stance
+    skill_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # to bounce, and to step into a new stance
     rise_guide: tuple[NonNegativeFloat, PositiveInt] = (10, 24_000_000)  # what `vectors.righting` found
     cooling: Share = 0.15  # the last part of the run, in which the updates shrink
 

@@ -229,7 +229,7 @@ class Schedule:
         """Frames to start from, more often just before recent failures."""
         if count > len(self._starts):
             rate = _BIN * self._failures / (self._visits + _BIN)
-            hardness = 0.2 + (rate + rate.roll(-1) + rate.roll(-2)).clamp(max=0.6)
+            hardness = 0.2 + (rate + rate.roll(-1) + rate.roll(-2)).clamp(max=0.3)
             self._failures *= 0.9
             self._visits *= 0.9
             chance = self._start_chance * hardness.repeat_interleave(_BIN)[: len(self._motions)]

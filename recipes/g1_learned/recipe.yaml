@@ -80,6 +80,7 @@ teacher:
   model: g1
   phase: 37
   until: 30000000
+  raised: [12, 200000000]
   lessons:
     upright:  # one leg takes long to reach and to leave, so it has a lesson of its own
       states: max(left_foot.z, right_foot.z) < 0.12
@@ -170,7 +171,7 @@ ppo:
   horizon: 20
   batches: 5
   kl: 0.025
-  skill_guide: [30, 70000000]
+  skill_guide: [30, 200000000]
 
 utilities:
   outcomes:
