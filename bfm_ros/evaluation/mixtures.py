@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from bfm_ros.evaluation.goals import random_balanced_goal, random_goal
 from bfm_ros.prompts import kinds
 from bfm_ros.prompts.kinds import Prompt
 from bfm_ros.prompts.kinds.driving import STREAM_TIMEOUT
+from bfm_ros.prompts.kinds.motion import BASE
+from bfm_ros.robot.odometry import placed
 from bfm_ros.robot.place import Place
 from bfm_ros.robot.state import States
 from bfm_ros.sim.contacts import Contacts
@@ -37,6 +39,7 @@ LONG_CONTACT = 0.2  # s between two of its own links, while on the feet
 _LOW = 0.85  # of the standing height, under which a policy that is on its way may be changing its floor posture
 _HAND_BOX = np.array([[-0.2, -0.4, 0.15], [0.75, 0.7, 1.6]])  # m, for a left hand; it includes the body
 _HAND_SPEED = 0.25  # m/s of a streamed goal
+_POSE_SPREAD = 0.3  # m and rad
 _INCIDENTS = 50  # that are described
 
 
@@ -151,6 +154,8 @@ class _Episode:
             makers.append(self._utility)
         if bundle.parts.palms:
             makers += [self._hand, self._hand, self._reach, self._motion, self._hold]
+        if bundle.manifest.abilities.follow_clips:
+            makers += [self._clip, self._poses]
         if prompt := makers[rng.integers(len(makers))]():
             self.session.send(prompt)
 
@@ -192,6 +197,18 @@ class _Episode:
         names = [bundle.robot.joint_names[row] for row in rows]
         return kinds.MotionPrompt(names, times.tolist(), angles.tolist(), then_hold=rng.random() < 0.2)
 
+    def _clip(self) -> Prompt | None:
+        times = self._rng.uniform(0.6, 1.5, self._rng.integers(2, 6)).cumsum()
+        return self._whole_body(times.tolist(), [self._any_pose().tolist() for _ in times])
+
+    def _poses(self) -> Prompt | None:
+        path = self._stream(self._any_pose(), self._any_pose(), self._any_pose)
+        self._streams["motion"] = (self._whole_body([0], [pose]) for pose in path)
+        return None
+
+    def _whole_body(self, times: Sequence[float], poses: Sequence[Sequence[float]]) -> Prompt:
+        return kinds.MotionPrompt([*BASE, *self._engine.bundle.robot.joint_names], times, poses)
+
     def _hold(self) -> Prompt | None:
         if self._rng.random() < 0.5:
             return kinds.HoldPrompt()
@@ -221,6 +238,14 @@ class _Episode:
         for index in np.flatnonzero(self._rng.random(len(values)) < GLITCH_CHANCE):
             values[index : index + round(1 / MESSAGE_PERIOD)] = glitch()
         return [tuple(row) for row in values.tolist()]
+
+    def _any_pose(self) -> Array:
+        """A state of the buffer, which may be one that only momentum carries, near the origin."""
+        bundle = self._engine.bundle
+        state = bundle.buffer[self._rng.integers(len(bundle.buffer), size=1)]
+        pose = placed(bundle.robot, state, Place(*self._rng.uniform(-_POSE_SPREAD, _POSE_SPREAD, 3))).qpos[0]
+        pose[3:7] *= np.sign(pose[3])  # so that two can be blended
+        return pose
 
     def _any_velocity(self) -> Array:
         return self._rng.uniform(self._engine.velocity_range[0], self._engine.velocity_range[1])

@@ -24,7 +24,6 @@ _SLOPE = 0.6
 _WIDTH = 0.12
 _MIN_REWARD = -3.0
 
-_STILL = 0.4  # of `stepping`, under which a task wants its feet at rest
 _DIVERGED = 200.0  # rad/s or m/s
 _DRIFT_TIME = 0.35  # s over which the error of velocity is averaged
 _PUSH_RATE = 0.2  # a second
@@ -148,11 +147,11 @@ class Environment:
         }
 
     def _as_paid(self, quantities: Tensor) -> Tensor:
-        """A stance wants still feet, but they must move to get there, and a raised one to keep the balance."""
+        """A stance wants still feet, but they must move to get there."""
         wanted = self.schedule.wanted
-        may_move = self.schedule.holds & ((self._memory.restep[:, 0] > 0) | self._actor.footing.raised(wanted).any(1))
+        may_move = self.schedule.holds & (self._memory.restep[:, 0] > 0)
         paid = quantities.clone()
-        paid[:, STEPPING] = wanted[:, STEPPING].where(may_move & (wanted[:, STEPPING] < _STILL), paid[:, STEPPING])
+        paid[:, STEPPING] = wanted[:, STEPPING].where(may_move, paid[:, STEPPING])
         return paid
 
     def _tally(self, **values: Tensor) -> None:

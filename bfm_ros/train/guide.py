@@ -23,6 +23,7 @@ GUIDES = ("guide", "step_guide", "skill_guide", "rise_guide")  # as `recipe.Ppo`
 _SWING_PEAK = 1.15  # a swing's top speed, in those that the task reads
 _LIFT = 1.5  # of the gait's, since a servo falls short of a quick movement
 _LEVEL = -0.96  # gravity's z, under which a robot that has turned over may stand
+_SWING_WEIGHT = 5.0  # beside a bounce's; standing still is safer than a first step, so PPO pulls hard against that
 _PROBE = 0.005  # m
 _BOUNCE_DEPTH = 0.08  # of the standing height, by which a robot that bounces is taken to crouch
 _ITERATIONS = 5
@@ -115,11 +116,11 @@ class Guide(nn.Module):
         return torch.lerp(bounce, steps.flatten(1) @ self._inverse_jacobian, stepping)
 
     def _skilled(self, wanted: Tensor, memory: Memory) -> Tensor:
-        """(robots, joints), from 0 to 1: legs that bounce, or that swing to a new stance."""
+        """(robots, joints), a weight: legs that bounce, or that swing to a new stance."""
         actor = self._actor
         bouncing = ramp(bounce_speed(wanted), *BOUNCING)[:, None] * (largest(actor.footing.raised(wanted)) <= 0)
         swinging = actor.clocks.swing_progress(memory.phases, wanted[:, VX, None]) < 1
-        return torch.where(memory.restep > 0, swinging.float(), bouncing) @ self._in_leg
+        return torch.where(memory.restep > 0, _SWING_WEIGHT * swinging, bouncing) @ self._in_leg
 
     def _righting(self, quantities: Tensor, memory: Memory) -> Tensor:
         """(robots, joints), for robots that lie in the state `quantities`."""

@@ -9,7 +9,6 @@ from torch.nn.functional import huber_loss
 from bfm_ros.train.actor import Actor
 from bfm_ros.train.data.examples import Examples
 from bfm_ros.train.progress import Progress
-from bfm_ros.train.stepping import needs_steps
 
 HUBER_WIDTH = 0.3  # of an action
 
@@ -29,15 +28,6 @@ def imitation_loss(actor: Actor, examples: Examples, count: int) -> Tensor:
     counted[:, actor.upper_body] = whole_body
     errors = huber_loss(actor.network.quick(observations), actions, reduction="none", delta=HUBER_WIDTH)
     return (counted * errors).mean()
-
-
-def with_a_raised_foot(actor: Actor, examples: Examples) -> Examples:
-    """The examples whose task has a foot in the air, and takes no steps."""
-    reader = actor.features.quantities
-    columns = [actor.columns.names.index(f"wanted {name}") for name in reader.columns.names]
-    wanted = reader.rest + actor.features.unit * examples.observations[:, columns]
-    rows = (actor.footing.raised(wanted).amax(1) > 0.5) & (needs_steps(wanted)[:, 0] < 0.5)
-    return Examples(*(part[rows] for part in examples))
 
 
 def imitate(actor: Actor, examples: Examples, epochs: float) -> Iterator[Progress]:

@@ -13,7 +13,7 @@ from bfm_ros.train.actor import HISTORY, Actor
 from bfm_ros.train.data.examples import Examples
 from bfm_ros.train.environment import Environment, Observation, Transition
 from bfm_ros.train.guide import GUIDES
-from bfm_ros.train.imitation import HUBER_WIDTH, imitation_loss, with_a_raised_foot
+from bfm_ros.train.imitation import HUBER_WIDTH, imitation_loss
 from bfm_ros.train.mlp import Mlp
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.schedule import Role
@@ -26,7 +26,7 @@ _COLDEST = 0.1  # of the usual update, at the end of a run
 _MAX_ADVANTAGE = 6.0  # standard deviations
 _MAX_KL = 5  # times the wanted KL that one sample counts for, or a few robots on the floor would set the rate
 _MIRRORED = 0.2  # of each batch, that also goes through the mirror and trains the estimator
-_IMITATED = 0.15  # examples for each sample of a batch
+_IMITATED = 0.3  # examples for each sample of a batch
 _AVERAGING = 0.03  # of the way that the averaged network moves toward the actor's, after each update
 
 
@@ -64,12 +64,9 @@ class Learner:
         self._actor = actor
         self.environment = environment
         device = actor.default.device
-        self._imitated: dict[str, Examples] = {}
+        self._examples = examples and Examples(*(part.to(device) for part in examples))
         self._fading = {name: getattr(settings, name) for name in GUIDES[1:]}  # each loss's first weight and last step
-        if examples and (teacher := recipe.teacher):
-            examples = Examples(*(part.to(device) for part in examples))
-            self._imitated = {"imitation": examples, "raised": with_a_raised_foot(actor, examples)}
-            self._fading |= {"imitation": (teacher.weight, teacher.until), "raised": teacher.raised}
+        self._fading["imitation"] = (recipe.teacher.weight, recipe.teacher.until) if recipe.teacher else (0, 1)
         self._critic = Mlp(environment.critic_inputs, settings.layers, 1).to(device)
         self._log_std = nn.Parameter(torch.full_like(actor.default, math.log(settings.std[0 if examples else 1])))
         self._actor_parameters = [*actor.network.parameters(), self._log_std]
@@ -160,9 +157,8 @@ class Learner:
         weights = {"entropy": warmth * settings.entropy, "symmetry": settings.symmetry, "guide": settings.guide}
         for name, (weight, until) in self._fading.items():
             weights[name] = weight * max(0.0, 1 - self.steps / until) ** 2
-        for name, examples in self._imitated.items():
-            if weights[name] and len(examples.actions):
-                losses[name] = imitation_loss(actor, examples, math.ceil(_IMITATED * count))
+        if self._examples and weights["imitation"]:
+            losses["imitation"] = imitation_loss(actor, self._examples, math.ceil(_IMITATED * count))
 
         divergences = (0.5 * ((mean.detach() - batch.mean) / old_log_std.exp()).square()).sum(1)
         kl = divergences.clamp(max=_MAX_KL * settings.kl).mean().item()

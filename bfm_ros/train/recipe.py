@@ -77,7 +77,6 @@ class Lesson(Record):
     states: str  # an expression of the task language: each state's chance
     steps: PositiveInt  # control steps of all robots together
     allow_floor: bool = False
-    from_falls: bool = False  # whether each rollout starts by getting up
     noise: NonNegativeFloat = 0.045  # rad on the legs' targets, at most
     push: NonNegativeFloat = 0.45  # m/s, at most
     share: NonNegativeFloat = 0.1  # of the episodes that follow a motion
@@ -92,7 +91,6 @@ class Teacher(Record):
     epochs: NonNegativeFloat = 12  # of imitation alone, before a new actor's PPO
     weight: NonNegativeFloat = 6  # of imitation in PPO's loss, at first
     until: PositiveInt = 100_000_000  # the step by which that has fallen to 0
-    raised: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # both again, for tasks with a foot in the air alone
 
 
 class Move(Record):

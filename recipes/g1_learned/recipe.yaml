@@ -80,18 +80,11 @@ teacher:
   model: g1
   phase: 37
   until: 30000000
-  raised: [12, 200000000]
   lessons:
-    upright:  # one leg takes long to reach and to leave, so it has a lesson of its own
+    upright:
       states: max(left_foot.z, right_foot.z) < 0.12
       steps: 450000
       share: 0.12
-    one_leg:
-      states: (max(left_foot.z, right_foot.z) > 0.12) + 0.08
-      steps: 160000
-      noise: 0.025
-      push: 0.2
-      share: 0.08
     run:
       states: (base.vx > 1.1) + 0.03 * (base.vx > 0.4) + 0.01 * (norm(base.vx, base.vz) < 0.01) * (base.z > 0.7)
       steps: 60000
@@ -155,7 +148,6 @@ randomisation:
 
 costs:
   failure: 35
-  raised_foot: 0.6
   stance: 0.8
   bounce: 0.5
   heading: 0.6
@@ -195,7 +187,6 @@ validation:
     lean_over: still * lean(0.2) * twist(-0.4)
     feet_apart: wide_stance(0.42)
     stride: split_stance(-0.3)
-    flamingo: stand_on_leg("left", 0.16)
     low_squat: still * squat(0.42)
     jog: run(1.5)
     shake: still * above(abs(left_elbow_joint.vel), 1.8, 1.8) * above(left_hand.x, 0.15, 0.2)

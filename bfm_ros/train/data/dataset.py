@@ -87,8 +87,7 @@ def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Gene
 
 
 def _teach(name: str, teacher: Teacher, lesson: Lesson, recipe: Recipe, actor: Actor) -> Stage:
-    falls = fall(actor.features.quantities, recipe) if lesson.from_falls else None
-    runner = LessonRunner(teacher, lesson, actor, recipe.randomisation, falls)
+    runner = LessonRunner(teacher, lesson, actor, recipe.randomisation)
     for done in runner.run():
         yield Progress(f"lesson {name}", done, runner.steps)
     return runner.rollouts()._asdict()

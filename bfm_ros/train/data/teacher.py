@@ -20,7 +20,6 @@ from bfm_ros.prompts.language import Language
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
 from bfm_ros.train.actor import Actor
-from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, VX, gravity
 from bfm_ros.train.recipe import Lesson, Randomisation, Teacher
 from bfm_ros.train.tensors import as_tensor, draw
@@ -62,14 +61,9 @@ class _Segments:
 
 
 class LessonRunner:
-    """Runs one lesson. Raises `ConfigError` if the teacher or the lesson does not fit the robot.
+    """Runs one lesson. Raises `ConfigError` if the teacher or the lesson does not fit the robot."""
 
-    A lesson that starts from falls is given some `falls`.
-    """
-
-    def __init__(
-        self, teacher: Teacher, lesson: Lesson, actor: Actor, ranges: Randomisation, falls: Frames | None
-    ) -> None:
+    def __init__(self, teacher: Teacher, lesson: Lesson, actor: Actor, ranges: Randomisation) -> None:
         self._bundle = bundle = Bundle(teacher.model)
         self._robot = robot = actor.robot
         if bundle.robot.joint_names != robot.spec.joint_names or bundle.manifest.control_rate != 1 / robot.dt:
@@ -79,7 +73,6 @@ class LessonRunner:
         self._phase_index = teacher.phase
         self._lesson = lesson
         self._actor = actor
-        self._falls = falls
         self._chances = _chances(bundle, lesson)
         self._encoder = Encoder(bundle, "cpu")
         self._task_graph = TaskGraph(bundle, "cpu", lesson.allow_floor)
@@ -114,7 +107,7 @@ class LessonRunner:
             for robot in arrived.nonzero()[:, 0].tolist():
                 self._segments.append([robot, int(self._now.first[robot]), step, int(self._now.noise[robot] == 0)])
             ended = finished | timed_out
-            restarted = ended & (~arrived | self._lesson.from_falls)
+            restarted = ended & ~arrived
             self._begin(ended, restarted, step)
             yield step
 
@@ -128,10 +121,8 @@ class LessonRunner:
         if restarted.any():
             rows = restarted.nonzero()[:, 0]
             qpos = as_tensor(self._robot.at_rest(len(rows)).qpos)
-            if self._falls:
-                qpos = self._falls[torch.randint(len(self._falls), (len(rows),))].qpos
             self._worlds.place(rows, qpos, torch.zeros(len(rows), qpos.shape[1] - 1))
-            self._tick.restart(rows.numpy(), qpos[:, 7:].numpy(), rising=self._lesson.from_falls)
+            self._tick.restart(rows.numpy(), qpos[:, 7:].numpy())
         if begins.any():
             now = self._now
             count = int(begins.sum())
