@@ -127,8 +127,26 @@ def run_suite(
 def score_suite(
     engine: TaskEngine, suite: Suite, seeds: int = SEEDS, solve: Solve | None = None, **options: Any
 ) -> dict[str, Any]:
-    """The mean score, the number of falls and each task's score. `options` are `ClosedLoop`'s."""
-    contexts = np.stack([task.context for task in infer_suite(engine, suite, solve)])
-    scores, fallen = run_suite(engine, suite, contexts, range(seeds), **options)
-    by_task = dict(zip(suite.tasks, scores.mean(1).tolist(), strict=True))
-    return {"mean": float(scores.mean()), "worst": min(by_task.values()), "falls": int(fallen.sum()), "tasks": by_task}
+    """The mean score, the number of falls and each task's score. `options` are `ClosedLoop`'s.
+
+    A task that is out of the model's reach scores 0, and is named under `refused`.
+    """
+    refused = [name for name, text in suite.tasks.items() if suite.score == "mean" and _is_out_of_reach(engine, text)]
+    taken = {name: text for name, text in suite.tasks.items() if name not in refused}
+    rest = suite.model_copy(update={"tasks": taken or suite.tasks})  # with none left, the first refusal is raised
+    contexts = np.stack([task.context for task in infer_suite(engine, rest, solve)])
+    scores, fallen = run_suite(engine, rest, contexts, range(seeds), **options)
+    by_task = dict.fromkeys(suite.tasks, 0.0) | dict(zip(taken, scores.mean(1).tolist(), strict=True))
+    values = [*by_task.values()]
+    result = {"mean": float(np.mean(values)), "worst": min(values), "falls": int(fallen.sum()), "tasks": by_task}
+    return result | ({"refused": ", ".join(refused)} if refused else {})
+
+
+def _is_out_of_reach(engine: TaskEngine, text: str) -> bool:
+    reward = None
+    try:
+        reward = engine.read_reward(text)
+        engine.check_reach(reward)
+    except PromptError:
+        return reward is not None
+    return False

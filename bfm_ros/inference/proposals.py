@@ -37,6 +37,7 @@ _NAMED_TOLERANCE = 0.3  # rad by which a joint that a goal names may be off at a
 _UNNAMED_TOLERANCE = 1.5  # rad, likewise
 _MIN_IMPROVEMENT = 0.03  # by which the best of many states in motion must beat one that can be held
 _PASSING = 0.5  # of a pose's reward, that a movement through it is taken to earn
+_SWING = np.sin(np.pi * np.array([1, 3, 5]) / 12)  # of its top speed, over a quarter of a swing
 _NEIGHBOURS = 200  # buffer states that may lend their legs
 _REAL_LEGS = 0.6  # of the score of the search's own legs, from which legs that step or balance are preferred
 _RATE = re.compile(r"\.(v|com_v|gyro)")  # in the name of a quantity that is a velocity
@@ -227,8 +228,18 @@ class Proposer:
             pose = self.search.descend(reward.shortfalls, rest, posture).state.joint_pos[0]
             found.append(self._proposal(reward, self._with_upper_body(np.array(rows), pose), posture.penalty))
         if reads_rates and (rows := _best_rows(discounted, max(map(_score, found)))):
+            rows = self._lasting(reward, discounted, rows)
             found.append(Proposal(self._quantities.states[np.array(rows)], discounted[rows], 0.0))
         return max(found, key=_score)
+
+    def _lasting(self, reward: Reward, discounted: Array, best: list[int]) -> list[int]:
+        """As many rows as the `best`, that earn the most over a whole swing, which is mostly slower than its peak."""
+        rows = np.argsort(-discounted, kind="stable")[:_NEIGHBOURS]
+        rows = rows[discounted[rows] >= discounted[best[0]] / 2]
+        slowed = self._quantities.states[np.tile(rows, len(_SWING))]
+        slowed.joint_vel[:, self._kinematics.upper_body] *= _SWING.repeat(len(rows))[:, None]
+        earned = reward(Quantities(self._kinematics, slowed)).reshape(len(_SWING), -1).mean(0)
+        return list(rows[np.argsort(-earned * discounted[rows] / reward.values[rows], kind="stable")[: len(best)]])
 
     def _steady(self, reward: Reward, rest: Array, axes: Array, floor: bool) -> Proposal:
         """The best posture that can be held, while travelling along those of `AXES` that `axes` marks."""

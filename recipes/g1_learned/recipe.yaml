@@ -163,7 +163,7 @@ ppo:
   horizon: 20
   batches: 5
   kl: 0.025
-  skill_guide: [30, 200000000]
+  skill_guide: [30, 70000000]
 
 utilities:
   outcomes:

@@ -28,7 +28,6 @@ MIN_MOTION = 40  # steps that must be left of a motion, for an episode to start 
 
 _MAX_LESSON_FRAMES = 40_000  # of motions, from one lesson
 _TRAVEL_WEIGHT = 3  # in the buffer; behaviours that travel spread over many velocities, and the rest share one
-_MOVING_SHARE = 0.08  # of the buffer's states that are from motions, and not from held behaviours
 
 
 @dataclass(frozen=True)
@@ -120,12 +119,9 @@ def _assemble(recipe: Recipe, actor: Actor, lessons: list[tuple[Lesson, Rollouts
     start_chance = start_chance.repeat(2)
     yield Progress("motions", 1, 1)
 
-    moving = round(_MOVING_SHARE * counts.buffer) if start_chance.any() else 0
+    # No frame of a motion is in the buffer. Prompts would be answered with moments of a kick, which cannot be held.
     chances = 1 + (_TRAVEL_WEIGHT - 1) * travel_of(behaviours).any(1)
-    parts = [behaviours.flat()[draw(chances.repeat_interleave(CYCLE), counts.buffer - moving)]]
-    if moving:
-        parts.append(motions[draw(start_chance, moving)])
-    buffer = Frames.join(parts)[torch.randperm(counts.buffer)]
+    buffer = behaviours.flat()[draw(chances.repeat_interleave(CYCLE), counts.buffer)]
 
     vectors = []
     z_states = []

@@ -1,0 +1,42 @@
+"""What the learned G1 does, and what it refuses."""
+
+import numpy as np
+import pytest
+
+from bfm_ros import Bundle, PromptError, TaskEngine, rollout
+from bfm_ros.evaluation.robustness import score_shoves
+from bfm_ros.evaluation.scoring import Suite, score, score_suite
+
+
+@pytest.fixture(scope="module")
+def learned():
+    return TaskEngine(Bundle("g1_learned"), device="cpu", check=False)
+
+
+def test_it_widens_its_stance_by_stepping(learned):
+    (run,) = rollout(learned.bundle, [learned.reward("wide_stance")], seconds=4)
+    width = run.quantities["left_foot.y"] - run.quantities["right_foot.y"]
+    assert min(run.quantities[f"{side}_foot.z"].max() for side in ("left", "right")) > 0.05
+    assert width[run.time > 2].min() > width[0] + 0.1
+
+
+def test_a_swing_is_fast_enough_for_most_of_its_period_and_stays_on_the_spot(learned):
+    text = "above(abs(left_hand.vy), 0.3, 0.25) * between(left_hand.z, 0.8, 1.05, 0.2)"
+    (run,) = rollout(learned.bundle, [learned.reward(text)], seconds=6)
+    assert score(run, learned.language.compile(text), after=3) > 0.6
+    assert np.linalg.norm(run.states.base_pos[-1, :2]) < 0.2
+
+
+def test_it_stays_up_when_it_is_shoved(learned):
+    assert score_shoves(learned, 8, seed=0)["falls"] == 0
+
+
+def test_the_floor_is_refused_and_scores_nothing_in_a_suite(learned):
+    lying = "below(base.z, 0.13, 0.1) * above(base.pitch, 1.3, 0.5)"
+    with pytest.raises(PromptError, match="out of reach"):
+        learned.reward(lying)
+    result = score_suite(learned, Suite(tasks={"lie": lying, "stand": "stand"}, seconds=2), seeds=1)
+    assert (result["refused"], result["tasks"]["lie"], result["falls"]) == ("lie", 0, 0)
+    assert result["mean"] == pytest.approx(0.5, abs=0.03)
+    with pytest.raises(PromptError, match="task 'slip': unknown name"):
+        score_suite(learned, Suite(tasks={"slip": "wlak", "stand": "stand"}))
