@@ -16,7 +16,8 @@ from bfm_ros.arrays import Array
 from bfm_ros.errors import PromptError
 from bfm_ros.inference.postures import Posture, Postures, lower_body
 from bfm_ros.inference.routes import Router
-from bfm_ros.inference.search import Found, PoseSearch, Residuals
+from bfm_ros.inference.search import Found, PoseSearch, Residuals, costs
+from bfm_ros.inference.swings import SwingSearch
 from bfm_ros.prompts.functions import near
 from bfm_ros.prompts.goal import Goal
 from bfm_ros.prompts.language import Expression
@@ -37,7 +38,6 @@ _NAMED_TOLERANCE = 0.3  # rad by which a joint that a goal names may be off at a
 _UNNAMED_TOLERANCE = 1.5  # rad, likewise
 _MIN_IMPROVEMENT = 0.03  # by which the best of many states in motion must beat one that can be held
 _PASSING = 0.5  # of a pose's reward, that a movement through it is taken to earn
-_SWING = np.sin(np.pi * np.array([1, 3, 5]) / 12)  # of its top speed, over a quarter of a swing
 _NEIGHBOURS = 200  # buffer states that may lend their legs
 _REAL_LEGS = 0.6  # of the score of the search's own legs, from which legs that step or balance are preferred
 _RATE = re.compile(r"\.(v|com_v|gyro)")  # in the name of a quantity that is a velocity
@@ -63,6 +63,7 @@ class Proposer:
     def __init__(self, kinematics: Kinematics, quantities: Quantities, floor: Array, allow_floor: bool) -> None:
         self.postures = Postures(kinematics, quantities, floor)
         self.search = PoseSearch(kinematics, quantities.states, self.postures)
+        self._swings = SwingSearch(kinematics, quantities.states[~self.postures.moving])
         self.allowed = ~floor | allow_floor  # for each buffer state
         self._kinematics = kinematics
         self._quantities = quantities
@@ -217,7 +218,7 @@ class Proposer:
             if _score(stepping) < _REAL_LEGS * _score(held):  # it needs its legs for something else than walking
                 held = max(stepping, self._steady(reward, rest, np.zeros_like(asked), floor), key=_score)
 
-        # What no posture holds still comes from the buffer: the legs of a run or a jump, or the whole of a wave.
+        # What no posture holds still comes from the buffer: the legs of a run, a jump or a bounce.
         discounted = self.discounted(reward, rest, floor)
         found = [held]
         assert reward.expression
@@ -227,19 +228,22 @@ class Proposer:
             posture = self.postures.as_it_is(rows[0])
             pose = self.search.descend(reward.shortfalls, rest, posture).state.joint_pos[0]
             found.append(self._proposal(reward, self._with_upper_body(np.array(rows), pose), posture.penalty))
-        if reads_rates and (rows := _best_rows(discounted, max(map(_score, found)))):
-            rows = self._lasting(reward, discounted, rows)
-            found.append(Proposal(self._quantities.states[np.array(rows)], discounted[rows], 0.0))
+        if reads_rates and _best_rows(discounted, max(map(_score, found))):  # so the model can swing for it
+            found += [self._swinging(reward, proposal) for proposal in found]
         return max(found, key=_score)
 
-    def _lasting(self, reward: Reward, discounted: Array, best: list[int]) -> list[int]:
-        """As many rows as the `best`, that earn the most over a whole swing, which is mostly slower than its peak."""
-        rows = np.argsort(-discounted, kind="stable")[:_NEIGHBOURS]
-        rows = rows[discounted[rows] >= discounted[best[0]] / 2]
-        slowed = self._quantities.states[np.tile(rows, len(_SWING))]
-        slowed.joint_vel[:, self._kinematics.upper_body] *= _SWING.repeat(len(rows))[:, None]
-        earned = reward(Quantities(self._kinematics, slowed)).reshape(len(_SWING), -1).mean(0)
-        return list(rows[np.argsort(-earned * discounted[rows] / reward.values[rows], kind="stable")[: len(best)]])
+    def _swinging(self, reward: Reward, proposal: Proposal) -> Proposal:
+        """The proposal's legs, under an upper body that moves back and forth, if that earns more."""
+        best = costs(reward.shortfalls, Quantities(self._kinematics, proposal.states)).argmin(keepdims=True)
+        moments = self._swings(reward.shortfalls, proposal.states[best])
+        if not moments:
+            return proposal
+        upper = self._kinematics.upper_body
+        states = proposal.states[np.arange(len(proposal.states)).repeat(len(moments))]
+        states.joint_pos[:, upper] = moments.joint_pos[0, upper]
+        states.joint_vel[:, upper] = np.tile(moments.joint_vel[:, upper], (len(proposal.states), 1))
+        peaks = reward(Quantities(self._kinematics, states)).reshape(-1, len(moments)).max(1)
+        return Proposal(states, peaks.repeat(len(moments)), proposal.penalty)
 
     def _steady(self, reward: Reward, rest: Array, axes: Array, floor: bool) -> Proposal:
         """The best posture that can be held, while travelling along those of `AXES` that `axes` marks."""

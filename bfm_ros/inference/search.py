@@ -175,8 +175,8 @@ class PoseSearch:
     def _best_sample(self, residuals: Residuals, posture: Posture) -> tuple[float, States]:
         """The lowest cost among a sample of the posture's states in the buffer, and that state."""
         sample = self._samples[posture]
-        costs = np.square(_stack(residuals, sample)).sum(1)
-        return float(costs.min()), sample.states[costs.argmin(keepdims=True)]
+        values = costs(residuals, sample)
+        return float(values.min()), sample.states[values.argmin(keepdims=True)]
 
     def _coordinates(self, posture: Posture, state: States) -> Array:
         legs = (lower_body(self._kinematics, state)[0] - posture.origin) @ np.linalg.pinv(posture.basis)
@@ -242,10 +242,15 @@ class PoseSearch:
         for arm in self._kinematics.arms:
             trials = state[np.zeros(len(library), int)]
             trials.joint_pos[:, arm] = library[:, arm]
-            costs = np.square(_stack(residuals, Quantities(self._kinematics, trials))).sum(1)
-            costs += _ARM_PENALTY * np.square(library[:, arm] - state.joint_pos[:, arm]).sum(1)
-            state = trials[costs.argmin(keepdims=True)]
+            values = costs(residuals, Quantities(self._kinematics, trials))
+            values += _ARM_PENALTY * np.square(library[:, arm] - state.joint_pos[:, arm]).sum(1)
+            state = trials[values.argmin(keepdims=True)]
         return state
+
+
+def costs(residuals: Residuals, quantities: Quantities) -> Array:
+    """(states,): the sum of the residuals' squares, which is always finite."""
+    return np.asarray(np.square(_stack(residuals, quantities)).sum(1))
 
 
 def _stack(residuals: Residuals, quantities: Quantities) -> Array:

@@ -27,6 +27,21 @@ def test_a_swing_is_fast_enough_for_most_of_its_period_and_stays_on_the_spot(lea
     assert np.linalg.norm(run.states.base_pos[-1, :2]) < 0.2
 
 
+def test_a_swing_moves_only_the_joints_that_earn_the_reward(learned):
+    text = "above(right_hand.x, 0.25, 0.2) * above(abs(right_hand.vz), 0.4, 0.3)"
+    (run,) = rollout(learned.bundle, [learned.reward(text)], seconds=5)
+    speeds = {name: run.quantities[name][run.time > 3].std() for name in ("left_hand.vz", "right_hand.vz")}
+    assert speeds["right_hand.vz"] > 0.4
+    assert speeds["left_hand.vz"] < 0.1
+
+
+def test_both_arms_swing_for_a_reward_on_both_hands_and_the_waist_does_not(learned):
+    text = "above(abs(left_hand.vx), 0.4, 0.3) * above(abs(right_hand.vx), 0.4, 0.3)"
+    (run,) = rollout(learned.bundle, [learned.reward(text)], seconds=5)
+    assert score(run, learned.language.compile(text), after=3) > 0.6
+    assert run.quantities["waist_yaw_joint.pos"][run.time > 3].std() < 0.06
+
+
 def test_it_stays_up_when_it_is_shoved(learned):
     assert score_shoves(learned, 8, seed=0)["falls"] == 0
 
