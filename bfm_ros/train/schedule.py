@@ -39,9 +39,9 @@ _POSED_LEG = 0.3  # rad
 _BOUNCING = 0.1  # m/s
 _RARE = 0.01  # of all vectors; a kind with fewer gains no more
 
-# How far a robot may be from its task: in standing heights, and as the distance between two directions of gravity.
+# How far the base may be from its task: in standing heights, and as the distance between two directions of gravity.
+# The limbs do not count. If a kick that is left out failed as a fall does, the robot would risk the fall.
 _LOST_HEIGHT = 0.26
-_LOST_POINT = 0.45
 _LOST_TILT = 0.7
 _FALLEN_HEIGHT = 0.36
 _FALLEN_TILT = 0.9
@@ -150,13 +150,10 @@ class Schedule:
 
         Returns, for each, whether it has failed, whether its task is over, and whether it needs a new episode.
         """
-        reader = self._features.quantities
         error = self.wanted - quantities
         sunk = error[:, HEIGHT] / self._robot.height
         tilt = error[:, GRAVITY].norm(dim=1)
-        feet = error[:, reader.foot_heights].abs().amax(1) / self._robot.height
-        points = error[:, reader.heights].abs().amax(1) / self._robot.height
-        lost = (torch.maximum(sunk.abs(), feet) > _LOST_HEIGHT) | (points > _LOST_POINT) | (tilt > _LOST_TILT)
+        lost = (sunk.abs() > _LOST_HEIGHT) | (tilt > _LOST_TILT)
         fallen = self.arrived & ((sunk > _FALLEN_HEIGHT) | (tilt > _FALLEN_TILT))
         failed = torch.where(self.holds, fallen, lost)
         self.arrived |= (sunk < _ARRIVED_HEIGHT) & (tilt < _ARRIVED_TILT)
@@ -229,7 +226,7 @@ class Schedule:
         """Frames to start from, more often just before recent failures."""
         if count > len(self._starts):
             rate = _BIN * self._failures / (self._visits + _BIN)
-            hardness = 0.2 + (rate + rate.roll(-1) + rate.roll(-2)).clamp(max=0.3)
+            hardness = 0.2 + (rate + rate.roll(-1) + rate.roll(-2)).clamp(max=0.6)
             self._failures *= 0.9
             self._visits *= 0.9
             chance = self._start_chance * hardness.repeat_interleave(_BIN)[: len(self._motions)]

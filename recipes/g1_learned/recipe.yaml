@@ -133,6 +133,18 @@ patterns:
       - joints: &bend {"*_hip_pitch_joint": -1, "*_knee_joint": 2, "*_ankle_pitch_joint": -1}
         hold: [0.25, 0.45]
         swing: [0.1, 0.25]
+  dance:
+    count: 250
+    moves:
+      - {joints: *bend, hold: [0.2, 0.4], swing: [0.1, 0.2]}
+      - {joints: {left_shoulder_pitch_joint: 1}, hold: [-2.4, 0], chance: 0.6}
+      - {joints: {"*_shoulder_roll_joint": 1}, hold: [0.1, 1.2]}
+      - {joints: {"*_elbow_joint": 1}, hold: [-1.3, 0.3], chance: 0.5}
+      - {joints: {left_shoulder_roll_joint: 1}, swing: [0.12, 0.3], chance: 0.35}
+      - {joints: {left_shoulder_yaw_joint: 1}, swing: [0.15, 0.4], chance: 0.25}
+      - {joints: {"*_shoulder_pitch_joint": 1}, swing: [0.12, 0.35], chance: 0.3}
+      - {joints: {"*_elbow_joint": 1}, swing: [0.15, 0.4], chance: 0.25}
+      - {joints: {waist_yaw_joint: 1}, swing: [0.1, 0.25], chance: 0.25}
   march:
     count: 150
     moves:
@@ -153,7 +165,7 @@ costs:
   heading: 0.6
 
 episodes:
-  track: 0.35
+  track: 0.5
   rise: 0
 
 ppo:
@@ -163,7 +175,7 @@ ppo:
   horizon: 20
   batches: 5
   kl: 0.025
-  skill_guide: [30, 70000000]
+  skill_guide: [30, 100000000]
 
 utilities:
   outcomes:
