@@ -15,6 +15,10 @@ from bfm_ros.sim.conditions import NOMINAL, Conditions
 from bfm_ros.sim.scene import build_scene
 
 _CLEARANCE = 0.01  # m between the feet and the floor on the gantry
+# MuJoCo's soft contacts let a foot creep under any steady sideways load, where a real floor would hold it. Its noslip
+# solver ends that. A robot that moves keeps the contacts that models are trained on.
+_NOSLIP_ITERATIONS = 2
+_AT_REST = 0.04  # m/s of the base
 _UNSATURATED = 0.999  # of a motor's effort limit
 _DIVERGENCE_WARNINGS = [
     int(mujoco.mjtWarning.mjWARN_BADQPOS),
@@ -52,6 +56,7 @@ class Plant:
 
         self.sim = Batch(self.model, count, nthread=1 if count == 1 else 0)
         self._torque = self.sim.bind("actuator_force")
+        self._noslip = self.sim.expand("opt.noslip_iterations")
         self._kp = robot.column("kp")
         self._kd = robot.column("kd")
         self._effort_limits = self.model.actuator_forcerange[:, 1]
@@ -129,6 +134,7 @@ class Plant:
     def advance(self, steps: int) -> Array:
         """Steps the physics. Returns each robot's work in J: absolute torque times speed, over all joints and steps."""
         qvel = self.sim.bind("qvel")
+        self._noslip[:] = _NOSLIP_ITERATIONS * (np.linalg.norm(qvel[:, self._qvel[:3]], axis=1) < _AT_REST)
         power = np.zeros(self.sim.nsim)
         for _ in range(steps):
             if self._limp_kd is not None:

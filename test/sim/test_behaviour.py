@@ -42,6 +42,14 @@ def test_every_named_task_is_done(engine):
     assert weak <= {"run"}  # it asks for 1.8 m/s, and the model card says how fast the model is
 
 
+@pytest.mark.parametrize("text", ["near(right_foot.x - left_foot.x, 0.35, 0.1)", "wide_stance"])
+def test_a_stance_still_earns_its_prediction_after_a_minute(engine, text):
+    task = engine.reward(text)
+    (run,) = rollout(engine.bundle, [task], seconds=60)
+    assert task.predicted_score > 0.9
+    assert score(run, engine.language.compile(text), after=55) == pytest.approx(task.predicted_score, abs=0.1)
+
+
 def test_what_a_prompt_leaves_free_stays_at_rest(engine):
     walking, waving = rollout(engine.bundle, [engine.reward("walk(0.6)"), engine.reward("raise_arm('left')")])
     assert mean(walking, "base.vx") == pytest.approx(0.6, abs=0.1)
