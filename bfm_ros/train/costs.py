@@ -26,6 +26,7 @@ _GENTLE_TILTING = 1.5  # rad/s
 _GENTLE_JOINT = 3.5  # rad/s
 _PEAK_LIFT = 1.3  # a step's height, in those that the task's `lift` reads
 _WEIGHT_SHIFT = (0.5, 1.2)  # s into a task over which a foot that is to be raised must leave the floor
+_RESTEP_WEIGHT = 2.0  # of `footfall`, added on the way into a stance, where no velocity pays for the steps
 _MISPLACED = (0.015, 0.25)  # m from its wanted place, over which a standing foot's cost goes from 0 to 1
 
 
@@ -111,7 +112,9 @@ class CostTerms(nn.Module):
         in_time = -(2 * math.pi * step.memory.phases[:, 1]).sin() * PEAK_BOUNCE * bounce
         out_of_time = (step.quantities[:, VZ] - in_time).abs() / bounce.clamp(min=BOUNCING[1])
         return {
-            "footfall": upright * stepping * (too_low + off_the_floor).sum(1),
+            "footfall": upright
+            * (stepping + _RESTEP_WEIGHT * (step.memory.restep[:, 0] > 0))
+            * (too_low + off_the_floor).sum(1),
             "raised_foot": standing * ramp(schedule.task_age, *_WEIGHT_SHIFT) * still_down.sum(1),
             "stance": upright * (1 - needs_steps(wanted)[:, 0]) * misplaced.mean(1),
             "bounce": standing * ramp(bounce, *BOUNCING) * out_of_time.clamp(max=2),

@@ -16,7 +16,7 @@ from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.features import Setpoints
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, STEPPING, VX, VY
 from bfm_ros.train.recipe import Episodes
-from bfm_ros.train.stepping import needs_steps
+from bfm_ros.train.stepping import NEW_STANCE, needs_steps
 from bfm_ros.train.tensors import as_tensor, draw
 
 WINDOW = 8  # steps of a motion whose mean features are its task vector
@@ -63,6 +63,7 @@ class Schedule:
     def __init__(self, actor: Actor, data: Dataset, shares: Episodes, count: int) -> None:
         self._features = features = actor.features
         self._robot = robot = actor.robot
+        self._footing = actor.footing
         self._running = actor.clocks.gait.run_speeds[1]  # m/s
         self._device = device = actor.default.device
         self._motions = data.motions.to(device)
@@ -194,7 +195,8 @@ class Schedule:
         raised = (value - rest)[:, feet].amax(1) > _RAISED_FOOT * rest[HEIGHT]
         on_the_spot = value[:, VX : VY + 1].norm(dim=1) < _ON_THE_SPOT
         legs = (value - rest)[:, features.quantities.joint_pos][:, self._robot.legs].abs().amax(1) > _POSED_LEG
-        standing = torch.stack([raised, bounce_speed(value) > _BOUNCING, legs & ~raised], 1)
+        stance = self._footing.stance(value).abs().amax(1) > NEW_STANCE
+        standing = torch.stack([raised, bounce_speed(value) > _BOUNCING, legs & ~raised, stance & ~raised], 1)
         gaits = torch.stack([on_the_spot, value[:, VX] > self._running], 1)
         traits = torch.cat([steps, gaits & steps, standing & ~steps], 1) & upright[:, None]
         _, kind, counts = torch.cat([traits, upright[:, None]], 1).unique(

@@ -7,10 +7,10 @@ from bfm_ros.train.quantities import STEPPING, VX, VY, WZ, QuantityReader
 from bfm_ros.train.tensors import constant, largest, ramp
 
 RAISED = (0.05, 0.12)  # m above rest over which a foot that is wanted there comes to be off the floor
+NEW_STANCE = 0.05  # m by which a foot's place among the others must change, to be worth a step
 
 _TRAVELLING = (0.05, 0.08)  # m/s over which a task comes to need steps
 _TURN_RADIUS = 0.5  # m; a turn counts as travel at this distance
-_NEW_STANCE = 0.035  # m by which a foot's place among the others must change, to be worth a step
 _STRIDES = 1.5  # periods of the gait for a new stance, in which each foot has one whole swing
 
 
@@ -42,7 +42,7 @@ class Footing(nn.Module):
     def forward(self, stance: Tensor, seconds: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
         """The last new `stance`, and the `seconds` (batch, 1) that are left to step into it, one tick later."""
         wanted_stance = self.stance(wanted)
-        is_new = largest(wanted_stance - stance) > _NEW_STANCE
+        is_new = largest(wanted_stance - stance) > NEW_STANCE
         planted = (largest(self.raised(wanted)) <= 0) & (needs_steps(wanted) < 0.5)
         seconds = torch.maximum(seconds - self._reader.robot.dt, self._seconds * is_new.float())
         return torch.where(is_new, wanted_stance, stance), seconds * planted.float()

@@ -151,6 +151,9 @@ patterns:
       - {joints: *bend, hold: [0.05, 0.12]}
       - {joints: {"*_hip_pitch_joint": -1, "*_knee_joint": 1.6, "*_ankle_pitch_joint": -0.6}, step: [0.35, 0.7]}
       - {joints: {"*_shoulder_pitch_joint": 1}, swing: [0.12, 0.3], chance: 0.4}
+  stance:
+    count: 400
+    legs: {height: [-0.14, -0.02], width: [0, 0.18], length: [-0.2, 0.2]}
   stand:
     count: 60
 
@@ -160,7 +163,7 @@ randomisation:
 
 costs:
   failure: 35
-  stance: 0.8
+  stance: 1.5
   bounce: 0.5
   heading: 0.6
 
