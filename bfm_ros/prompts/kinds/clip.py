@@ -27,12 +27,11 @@ STREAM_TIMEOUT = 0.5  # s without a pose, after which the robot stands
 
 _BLEND_SPEED = 1.5  # rad/s of the fastest joint, on average, on the way into a motion and out of it
 _MIN_BLEND = 0.5  # s
-_LEAD = PERIOD / 2  # s by which a goal is out of date, on average, when the policy reads it
 _SCORE_SCALE = 0.2  # rad of mean joint error at which the score is 1/e
 _COMPLAINT = 0.15  # rad, likewise
 
 # A task vector holds velocities and no place, so the error of place is fed back into them.
-_PATH_GAINS = np.array([1.0, 1.0, 1.5])  # 1/s
+_PATH_GAINS = np.array([0.5, 0.5, 0.75])  # 1/s; with more, the feet part from the clip's steps, and more clips are lost
 _MAX_CORRECTION = np.array([0.3, 0.3, 0.6])  # m/s and rad/s
 _OFF_PATH = 1.0  # m, from which it goes on from where it is. So broken odometry cannot lead it far
 
@@ -59,7 +58,7 @@ class _WholeBody(Reference):
         self._bundle = bundle
         self._period = 1 / bundle.manifest.control_rate  # s
         steps = np.arange((bundle.manifest.tracking_window or 1) + 2)
-        self._ahead = _LEAD + self._period * steps  # s; the first and the last only give velocities
+        self._ahead = self._period * steps  # s; the first and the last only give velocities
         self._start = np.empty(0)  # the pose from which it blends in, moved to the motion's place
         self._blend_from = 0.0  # s
         self._blend_time = _MIN_BLEND  # s
