@@ -168,7 +168,7 @@ class Actor(nn.Module):
             (5 * (wanted[:, GRAVITY] - sensors.gravity)).clamp(-4, 4),
             0.7 * (wanted[:, SPIN] - sensors.gyro),
             6 * memory.heading_error,
-            3 * (velocity - estimate),
+            3 * (velocity + memory.trim - estimate),  # the network heeds this far more than the wanted velocity
             gait,
             2 * stepping * gait,
             2 * stepping,

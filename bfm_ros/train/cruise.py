@@ -14,7 +14,7 @@ _LAYERS = (128, 64)
 _RESPONSE_TIME = 0.35  # s that a robot takes to change its velocity; the error meanwhile is not integrated
 _TRIM_TIME = 0.6  # s in which the trim grows by as much as the error
 _MAX_ERROR = 0.3  # m/s that count, so that a shove does not wind the trim up
-_MAX_TRIM = (0.05, 0.45)  # m/s, and a part of the wanted speed
+_MAX_TRIM = (0.1, 0.4)  # m/s, and a part of the wanted speed
 
 
 class VelocityEstimator(nn.Module):
