@@ -234,7 +234,7 @@ class Proposer:
 
     def _swinging(self, reward: Reward, proposal: Proposal) -> Proposal:
         """The proposal's legs, under an upper body that moves back and forth, if that earns more."""
-        best = costs(reward.shortfalls, Quantities(self._kinematics, proposal.states)).argmin(keepdims=True)
+        best = costs(reward.shortfalls, Quantities(self._kinematics, proposal.states)).argmin(0, keepdims=True)
         moments = self._swings(reward.shortfalls, proposal.states[best])
         if not moments:
             return proposal

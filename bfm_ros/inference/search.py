@@ -176,7 +176,7 @@ class PoseSearch:
         """The lowest cost among a sample of the posture's states in the buffer, and that state."""
         sample = self._samples[posture]
         values = costs(residuals, sample)
-        return float(values.min()), sample.states[values.argmin(keepdims=True)]
+        return float(values.min()), sample.states[values.argmin(0, keepdims=True)]
 
     def _coordinates(self, posture: Posture, state: States) -> Array:
         legs = (lower_body(self._kinematics, state)[0] - posture.origin) @ np.linalg.pinv(posture.basis)
@@ -244,7 +244,7 @@ class PoseSearch:
             trials.joint_pos[:, arm] = library[:, arm]
             values = costs(residuals, Quantities(self._kinematics, trials))
             values += _ARM_PENALTY * np.square(library[:, arm] - state.joint_pos[:, arm]).sum(1)
-            state = trials[values.argmin(keepdims=True)]
+            state = trials[values.argmin(0, keepdims=True)]
         return state
 
 
