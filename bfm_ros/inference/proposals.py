@@ -63,7 +63,8 @@ class Proposer:
     def __init__(self, kinematics: Kinematics, quantities: Quantities, floor: Array, allow_floor: bool) -> None:
         self.postures = Postures(kinematics, quantities, floor)
         self.search = PoseSearch(kinematics, quantities.states, self.postures)
-        self._swings = SwingSearch(kinematics, quantities.states[~self.postures.moving])
+        moving = self.postures.moving
+        self._swings = SwingSearch(kinematics, quantities.states[~moving | moving.all()])
         self.allowed = ~floor | allow_floor  # for each buffer state
         self._kinematics = kinematics
         self._quantities = quantities
