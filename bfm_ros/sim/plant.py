@@ -16,9 +16,10 @@ from bfm_ros.sim.scene import build_scene
 
 _CLEARANCE = 0.01  # m between the feet and the floor on the gantry
 # MuJoCo's soft contacts let a foot creep under any steady sideways load, where a real floor would hold it. Its noslip
-# solver ends that. A robot that moves keeps the contacts that models are trained on.
+# solver ends that. Only a robot that stands gets it; one that moves or is low keeps the contacts that it trained on.
 _NOSLIP_ITERATIONS = 2
 _AT_REST = 0.04  # m/s of the base
+_STANDING = 0.75  # of its height in the default pose
 _UNSATURATED = 0.999  # of a motor's effort limit
 _DIVERGENCE_WARNINGS = [
     int(mujoco.mjtWarning.mjWARN_BADQPOS),
@@ -134,7 +135,9 @@ class Plant:
     def advance(self, steps: int) -> Array:
         """Steps the physics. Returns each robot's work in J: absolute torque times speed, over all joints and steps."""
         qvel = self.sim.bind("qvel")
-        self._noslip[:] = _NOSLIP_ITERATIONS * (np.linalg.norm(qvel[:, self._qvel[:3]], axis=1) < _AT_REST)
+        is_still = np.linalg.norm(qvel[:, self._qvel[:3]], axis=1) < _AT_REST
+        is_tall = self.sim.bind("qpos")[:, self._qpos[2]] > _STANDING * self._standing.base_pos[0, 2]
+        self._noslip[:] = _NOSLIP_ITERATIONS * (is_still & is_tall)
         power = np.zeros(self.sim.nsim)
         for _ in range(steps):
             if self._limp_kd is not None:
