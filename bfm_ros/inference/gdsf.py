@@ -12,6 +12,7 @@ SAMPLES = 64
 ERROR_DRAWS = 16  # of the policy's error, over which each sample's utility is averaged
 _NUDGE = 0.1  # the spread of the samples that refine the last choice, in standard deviations of the envelope
 _TIE = 2e-3  # of the utility's spread, for each standard deviation from rest
+_FLAT = 0.1  # of what the best sample falls short by, within which the samples' utilities count as alike
 
 Reach = Callable[[Array], tuple[Array, Array]]  # outcomes pursued -> the mean and std of what the robot then does
 
@@ -29,7 +30,7 @@ class Selector:
         half = np.random.default_rng(0).standard_normal((ERROR_DRAWS // 2, len(self._rest)))
         self._errors = np.vstack([half, -half]) / np.sqrt(np.square(half).mean(0))
         self._last = np.array(utility.best)
-        utility(self._last)  # compiles it now, outside the tick
+        self._most = float(utility(self._last)) / utility.spread  # which also compiles it now, outside the tick
 
     def __call__(self, mean: Array, std: Array, reach: Reach) -> Array:
         """The outcome (outcomes,) to pursue, inside the envelope of this mean and standard deviation."""
@@ -56,9 +57,14 @@ class Selector:
         reached, error = reach(samples)
         expected = self._utility(reached[:, None] + error[:, None] * self._errors).mean(1)
         expected = np.where(np.isfinite(expected), expected, -np.inf) / self._utility.spread
-        if expected.max() == expected.min():  # all break a constraint, so head for an outcome that is known not to
+        if self._is_flat(expected):  # so head for an outcome that is known to be good
             self._last = samples[1]
         else:
             away = np.abs((reached - self._rest) / std) @ np.where(self._matters, 1, 8 * self._steered)
             self._last = samples[(expected - _TIE * away).argmax()]
         return self._last
+
+    def _is_flat(self, expected: Array) -> bool:
+        """Whether the samples give no direction: all break a constraint, or all are far out on a bell's tail."""
+        most, least = expected.max(), expected.min()
+        return bool(most == least or most - least < _FLAT * (self._most - most))

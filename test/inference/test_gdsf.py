@@ -137,3 +137,8 @@ def test_switching_between_a_reward_and_a_utility_does_not_jolt(engine):
     pursuit = Pursuit(OutcomeNetworks(engine.bundle, "cpu"), engine.utility("gaussian(0.6)"))
     steady = max(peak_joint_acceleration([task] * 2) for task in (walk, pursuit))
     assert peak_joint_acceleration([walk, pursuit, walk]) < 1.3 * steady
+
+
+def test_a_narrow_bell_far_outside_the_envelope_is_still_headed_for(engine):
+    standing = np.array([0, 0, 0, 0.76, 5]), np.array([0.05, 0.03, 0.05, 0.02, 20])
+    assert selector(engine, "gaussian(0, 0, 1.2)")(*standing, exact)[2] == pytest.approx(0.1)
