@@ -88,6 +88,7 @@ class Manifest(Record):
     name: str
     license: str
     provenance: dict[str, Any]  # how the model was made
+    earlier_ids: tuple[str, ...] = ()  # of models with the same features and buffer, whose saved tasks it takes
     control_rate: PositiveFloat  # Hz
     z_dim: PositiveInt
     z_norm: PositiveFloat

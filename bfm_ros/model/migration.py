@@ -13,7 +13,7 @@ from bfm_ros.model.manifest import FORMAT_VERSION, Manifest
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.spec import RobotSpec
 
-_ADDED_IN_3: dict[str, Any] = {"abilities": True, "inference": True, "robot": {"parts", "motors"}}
+_ADDED_IN_3: dict[str, Any] = {"earlier_ids": True, "abilities": True, "inference": True, "robot": {"parts", "motors"}}
 
 
 class _Older(pydantic.BaseModel):

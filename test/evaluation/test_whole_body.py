@@ -1,5 +1,6 @@
 """The shipped model on one leg and on the floor, with small runs of the measures that its card gives."""
 
+import mujoco
 import numpy as np
 import pytest
 
@@ -9,6 +10,7 @@ from bfm_ros.evaluation.goals import score_balanced_goals
 from bfm_ros.evaluation.navigation import score_slow_velocities
 from bfm_ros.evaluation.robustness import score_drift
 from bfm_ros.evaluation.scoring import score_suite, whole_body_suite
+from bfm_ros.sim.loop import ClosedLoop
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +27,26 @@ def test_the_whole_body_suite(engine):
 
 def test_it_gets_up(engine):
     assert score_get_ups(engine, 4, seed=0)["stood"] == 4
+
+
+def test_it_gets_up_from_its_front_on_open_hands_whose_fingers_can_catch_on_the_floor(bundle, tmp_path):
+    robot = mujoco.MjSpec.from_file(str(bundle.path / bundle.robot.mjcf))
+    outline = [(0.12, -0.02, 0.055), (0.16, -0.035, 0.027), (0.165, -0.037, 0.005), (0.152, -0.032, -0.034)]
+    for side, sign in (("left", 1), ("right", -1)):
+        hand = robot.body(f"{side}_wrist_yaw_link")
+        palm = next(geom for geom in hand.geoms if geom.contype)
+        palm.size[0], palm.fromto[3:] = 0.02, (0.1, 0, 0)
+        for x, y, z in outline:
+            hand.add_geom(size=(0.01, 0, 0), pos=(x, sign * y, z), mass=0, conaffinity=0)
+    (tmp_path / "g1.xml").write_text(robot.to_xml())
+
+    loop = ClosedLoop(bundle, range(2), "cpu", mjcf=tmp_path / "g1.xml")
+    loop.plant.push(np.array([[0.8, 0, 0], [1, 0.3, 0]]))
+    loop.limp(3)
+    loop.get_up()
+    for _ in range(700):
+        loop.step(loop.stand_context)
+    assert np.all(loop.states.base_pos[:, 2] > 0.7)
 
 
 def test_floor_postures_change_gently(engine):

@@ -10,7 +10,8 @@ import pytest
 from bfm_ros import Bundle, BundleError, ConfigError, TaskEngine, rollout
 from bfm_ros.g1.spec import G1
 from bfm_ros.model.bundle import file_hash
-from bfm_ros.model.manifest import Abilities
+from bfm_ros.model.manifest import Abilities, Manifest
+from bfm_ros.model.migration import migrate, model_id
 from bfm_ros.model.networks import Policy
 from bfm_ros.model.writer import staged
 
@@ -21,12 +22,17 @@ def test_the_shipped_model_is_small_and_reads_only_joints_and_the_imu(bundle):
     assert not Policy(bundle, "cpu").needs_odometry
 
 
-def test_a_stored_bundle_of_format_2_keeps_its_id_and_is_the_shipped_model(bundle, copied):
-    """Its graphs are those that still ship, so only its manifest is stored."""
-    shutil.copy(Path(__file__).with_name("format_2") / "manifest.json", copied)
+def test_a_stored_bundle_of_format_2_keeps_its_id_and_the_shipped_model_has_its_features(bundle, copied):
+    """Only its manifest is stored. It opens with the shipped files, which differ in one pose of getting up."""
+    stored = json.loads((Path(__file__).with_name("format_2") / "manifest.json").read_text())
+    assert model_id(Manifest.model_validate(migrate(stored, copied))) == "8d8f9eb3a819084e"
+    assert bundle.manifest.earlier_ids == ("8d8f9eb3a819084e",)
+    changed = {name for name, digest in stored["files"].items() if digest != bundle.manifest.files[name]}
+    assert changed == {"policy.onnx", "outcome_policy.onnx", "probes.npz"}
+
+    (copied / "manifest.json").write_text(json.dumps(stored | {"files": bundle.manifest.files}))
     old = Bundle(copied)
-    assert old.model_id == bundle.model_id == "8d8f9eb3a819084e"
-    assert old.manifest.model_dump() == bundle.manifest.model_dump()
+    assert old.manifest.model_dump() == bundle.manifest.model_dump() | {"earlier_ids": ()}
     assert old.robot.model_dump() == G1.model_dump()
 
 

@@ -115,6 +115,8 @@ def test_a_saved_task_is_its_exact_vector_and_only_for_its_model(context, engine
     np.testing.assert_array_equal(parse_prompt(kinds.VectorPrompt.load(path).text).resolve(context).z, z)
 
     saved = json.loads(path.read_text())
+    path.write_text(json.dumps(saved | {"model_id": "8d8f9eb3a819084e"}))  # as an earlier release saved it
+    np.testing.assert_array_equal(kinds.VectorPrompt.load(path).resolve(context).z, z)
     for change, error, reason in [
         ({"model_id": "other"}, PromptError, "saved for the model other"),
         ({"z": saved["z"][1:]}, PromptError, "numbers, but the model's have"),

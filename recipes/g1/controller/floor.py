@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from bfm_ros.g1.motors import joint_kind
-from bfm_ros.g1.spec import ARMS, DT, G1, LEGS
+from bfm_ros.g1.spec import ARMS, DT, G1, LEGS, mirror_sign
 from bfm_ros.train.tensors import approach, as_tensor, largest
 from recipes.g1.controller import commands, paths
 from recipes.g1.controller.body import Sensors, gravity_direction, shape_of
@@ -38,11 +38,20 @@ _ARM_JOINTS = as_tensor([index >= ARMS.start for index in range(len(G1.joints))]
 _DEFAULT = as_tensor(G1.column("default"))
 _SERVO_LAG = as_tensor(G1.column("kd") / G1.column("kp"))  # s
 _REST_POSE = as_tensor(commands.REST[commands.POSE])
-# Legs apart and arms out, so that the robot cannot stay on its side. In rad, on the left.
-_SPREAD_EAGLE = {"hip_pitch": -0.1, "hip_roll": 0.2, "knee": 0.2, "shoulder_roll": 0.7, "elbow": 1.2}
+# Legs apart and arms out, so that the robot cannot stay on its side. In rad, on the left. The arms are turned so
+# that the fingers of a real hand do not catch on the floor as the hands come in beside the chest.
+_SPREAD_EAGLE = {
+    "hip_pitch": -0.1,
+    "hip_roll": 0.2,
+    "knee": 0.2,
+    "shoulder_roll": 1.1,
+    "shoulder_yaw": 1.0,
+    "elbow": 1.2,
+    "wrist_roll": -0.5,
+}
 _STRAIGHT = as_tensor(
     [
-        _SPREAD_EAGLE.get(joint_kind(name), 0.0) * (-1 if "right" in name and "roll" in name else 1)
+        _SPREAD_EAGLE.get(joint_kind(name), 0.0) * (mirror_sign(name) if "right" in name else 1)
         for name in G1.joint_names
     ]
 )
