@@ -29,7 +29,8 @@ _HOLDING = (2.0, 5.5)  # s for each vector; twice as long while the robot is not
 _RISING = 5.0  # s, likewise
 _MAX_EPISODE = 20.0  # s
 _STARTS = (0.3, 0.2, 0.4, 0.1)  # a held task's start: doing it, at rest, doing an upright one, or doing any
-_STARTS_DRAWN = 4096  # at once, since each draw passes over every frame
+_STARTS_DRAWN = 512  # at once, since each draw passes over every frame
+_KEPT = 0.98  # of the counts of failures and visits, at each draw
 _CHUNK = 512
 
 # What tells the kinds of task apart.
@@ -38,6 +39,11 @@ _ON_THE_SPOT = 0.2  # m/s
 _POSED_LEG = 0.3  # rad
 _BOUNCING = 0.1  # m/s
 _RARE = 0.01  # of all vectors; a kind with fewer gains no more
+
+# A kind is also given in proportion to its falls a minute, plus the first of these and up to the second.
+_BASE_FALLS = 0.6
+_MAX_FALLS = 3.0
+_FALLS_MEMORY = 20.0  # s of each robot's time
 
 # How far the base may be from its task: in standing heights, and as the distance between two directions of gravity.
 # The limbs do not count. If a kick that is left out failed as a fall does, the robot would risk the fall.
@@ -94,6 +100,7 @@ class Schedule:
         self.next_frame = torch.zeros(count, size, device=device)  # of a motion; `wanted` is a mean around it
         self.arrived = torch.zeros(count, dtype=torch.bool, device=device)  # near its task's height and tilt, so far
         self.task_age = torch.zeros(count, device=device)  # s
+        self._kind = torch.zeros(count, dtype=torch.long, device=device)  # of its held vector
         self._age = torch.zeros(count, device=device)  # s
         self._remaining = torch.zeros(count, device=device)  # s
         self._frame = torch.zeros(count, dtype=torch.long, device=device)  # in its motion, of its present state
@@ -166,6 +173,9 @@ class Schedule:
         self._frame[rows] += 1
 
         dt = self._robot.dt
+        holding = self.role == Role.HOLD
+        self._falls_by_kind.mul_(1 - dt / _FALLS_MEMORY).index_add_(0, self._kind, (holding & failed).float())
+        self._seconds_by_kind.mul_(1 - dt / _FALLS_MEMORY).index_add_(0, self._kind, holding * dt)
         self._age += dt
         self.task_age += dt
         self._remaining -= torch.where(self.holds & ~self.arrived, dt / 2, dt)
@@ -202,18 +212,23 @@ class Schedule:
         _, kind, counts = torch.cat([traits, upright[:, None]], 1).unique(
             dim=0, return_inverse=True, return_counts=True
         )
-        self._chances = counts[kind].clamp(min=_RARE * len(z)) ** -0.5
+        self._kinds = kind
+        self._chances = counts.clamp(min=_RARE * len(z)) ** -0.5  # of each vector of a kind
+        self._falls_by_kind = torch.zeros_like(self._chances)
+        self._seconds_by_kind = torch.zeros_like(self._chances)
 
     def _pick(self, values: Tensor, count: int) -> Tensor:
         return values[torch.randint(len(values), (count,), device=self._device)]
 
     def _give_any(self, rows: Tensor) -> Tensor:
-        tasks = draw(self._chances, len(rows))
+        falls_a_minute = 60 * self._falls_by_kind / (self._seconds_by_kind + 60)
+        tasks = draw((self._chances * (_BASE_FALLS + falls_a_minute).clamp(max=_MAX_FALLS))[self._kinds], len(rows))
         self._give(rows, tasks, torch.empty(len(rows), device=self._device).uniform_(*_HOLDING))
         return tasks
 
     def _give(self, rows: Tensor, tasks: Tensor, seconds: Tensor | float) -> None:
         value = self._setpoints.value[tasks]
+        self._kind[rows] = self._kinds[tasks]
         self.given.value[rows] = value
         self.given.slack[rows] = self._setpoints.slack[tasks]
         self.z[rows] = self._z[tasks]
@@ -229,8 +244,8 @@ class Schedule:
         if count > len(self._starts):
             rate = _BIN * self._failures / (self._visits + _BIN)
             hardness = 0.2 + (rate + rate.roll(-1) + rate.roll(-2)).clamp(max=0.6)
-            self._failures *= 0.9
-            self._visits *= 0.9
+            self._failures *= _KEPT
+            self._visits *= _KEPT
             chance = self._start_chance * hardness.repeat_interleave(_BIN)[: len(self._motions)]
             self._starts = draw(chance, max(count, _STARTS_DRAWN)) + _LAG
         frames = self._starts[:count]

@@ -33,14 +33,15 @@ features:
   chest.z: {weight: 0.02, range: [-0.1, 1.5]}
   waist_*.pos: {weight: 0.012, harmonics: &place {1: 0.5, 4: 0.5}}
   "*_wrist_*.pos": {weight: 0.005, harmonics: *place}
-  "*_shoulder_*.pos": {weight: 0.011, harmonics: *place}
-  "*_elbow_*.pos": {weight: 0.011, harmonics: *place}
+  # With less weight, or no second harmonic, BLS moves the peak of an arm's curve to the end of its range.
+  "*_shoulder_*.pos": {weight: 0.024, harmonics: &arm {1: 0.4, 2: 0.3, 4: 0.3}}
+  "*_elbow_*.pos": {weight: 0.024, harmonics: *arm}
   "*.pos": {weight: 0.008, harmonics: *place}
   "*.vel": {weight: 0.0012, range: [-9, 9], harmonics: *coarse}
   "*_wrist_*.speed": {weight: 0.004, range: [-1.5, 7.5], harmonics: &speed {1: 0.6, 2: 0.4}}
   "*.speed": {weight: 0.01, range: [-1.5, 7.5], harmonics: *speed}
-  "*_hand.[xy]": {weight: 0.015, range: [-0.85, 0.85], harmonics: *place}
-  "*_hand.z": {weight: 0.018, range: [-0.1, 1.7], harmonics: *place}
+  "*_hand.[xy]": {weight: 0.022, range: [-0.85, 0.85], harmonics: *place}
+  "*_hand.z": {weight: 0.027, range: [-0.1, 1.7], harmonics: *place}
   "*_elbow.z": {weight: 0.005, range: [-0.1, 1.5]}
   "*_foot.x": {weight: 0.014, range: [-0.9, 0.9]}
   "*_foot.y": {weight: 0.014, range: [-0.8, 0.8]}
@@ -154,6 +155,33 @@ patterns:
   stance:
     count: 400
     legs: {height: [-0.14, -0.02], width: [0, 0.18], length: [-0.2, 0.2]}
+  low_stance:
+    count: 120
+    legs: {height: [-0.3, -0.12], pitch: [0, 0.35], width: [0, 0.14], length: [-0.17, 0.17]}
+  one_leg:
+    count: 550
+    legs:
+      raised: [left_foot]
+      height: [-0.1, -0.005]
+      roll: [-0.05, 0.25]
+      pitch: [-0.08, 0.2]
+      lift: [0.1, 0.34]
+      forward: [-0.25, 0.34]
+      outward: [0, 0.2]
+    moves: [{joints: {"*_shoulder_roll_joint": 1}, hold: [0.1, 1.3], chance: 0.6}]
+  far_reach:
+    count: 500
+    moves:
+      - {joints: {left_shoulder_pitch_joint: 1}, hold: [-3.1, 0.9]}
+      - {joints: {left_shoulder_roll_joint: 1}, hold: [0, 2]}
+      - {joints: {left_shoulder_yaw_joint: 1}, hold: [-1.3, 1.3], chance: 0.6}
+      - {joints: {left_elbow_joint: 1}, hold: [-1.7, 0.7]}
+      - {joints: {right_shoulder_pitch_joint: 1}, hold: [-3.1, 0.9], chance: 0.5}
+      - {joints: {right_shoulder_roll_joint: 1}, hold: [0, 2], chance: 0.5}
+      - {joints: {waist_yaw_joint: 1}, hold: [-0.8, 0.8], chance: 0.3}
+  turned:
+    count: 150
+    moves: [{joints: {waist_yaw_joint: 1}, hold: [0.2, 0.9]}]
   stand:
     count: 60
 
@@ -164,11 +192,12 @@ randomisation:
 costs:
   failure: 35
   stance: 1.5
+  raised_foot: 0.5
   bounce: 0.5
   heading: 0.6
 
 episodes:
-  track: 0.5
+  track: 0.4
   rise: 0
 
 ppo:
@@ -179,6 +208,7 @@ ppo:
   batches: 5
   kl: 0.025
   skill_guide: [30, 100000000]
+  balance_guide: [200, 110000000]
 
 utilities:
   outcomes:
@@ -202,6 +232,7 @@ validation:
     lean_over: still * lean(0.2) * twist(-0.4)
     feet_apart: wide_stance(0.42)
     stride: split_stance(-0.3)
+    flamingo: stand_on_leg("left", 0.16)
     low_squat: still * squat(0.42)
     jog: run(1.5)
     shake: still * above(abs(left_elbow_joint.vel), 1.8, 1.8) * above(left_hand.x, 0.15, 0.2)
