@@ -27,7 +27,6 @@ _GENTLE_JOINT = 3.5  # rad/s
 _PEAK_LIFT = 1.3  # a step's height, in those that the task's `lift` reads
 _WEIGHT_SHIFT = (0.5, 1.2)  # s into a task over which a foot that is to be raised must leave the floor
 _RESTEP_WEIGHT = 2.0  # of `footfall`, added on the way into a stance, where no velocity pays for the steps
-_BALANCING = 0.85  # of `stance`, that is waived while a foot is raised, since that leg is a counterweight
 _MISPLACED = (0.015, 0.25)  # m from its wanted place, over which a standing foot's cost goes from 0 to 1
 
 
@@ -109,8 +108,6 @@ class CostTerms(nn.Module):
         error = step.quantities - wanted
         misplaced = ramp(error[:, reader.foot_places].unflatten(1, (-1, 2)).norm(dim=2), *_MISPLACED)
 
-        planted = 1 - _BALANCING * actor.footing.raised(wanted).amax(1)
-
         bounce = bounce_speed(wanted)
         in_time = -(2 * math.pi * step.memory.phases[:, 1]).sin() * PEAK_BOUNCE * bounce
         out_of_time = (step.quantities[:, VZ] - in_time).abs() / bounce.clamp(min=BOUNCING[1])
@@ -119,7 +116,7 @@ class CostTerms(nn.Module):
             * (stepping + _RESTEP_WEIGHT * (step.memory.restep[:, 0] > 0))
             * (too_low + off_the_floor).sum(1),
             "raised_foot": standing * ramp(schedule.task_age, *_WEIGHT_SHIFT) * still_down.sum(1),
-            "stance": upright * (1 - needs_steps(wanted)[:, 0]) * planted * misplaced.mean(1),
+            "stance": upright * (1 - needs_steps(wanted)[:, 0]) * misplaced.mean(1),
             "bounce": standing * ramp(bounce, *BOUNCING) * out_of_time.clamp(max=2),
             "drift": (upright | ~schedule.holds) * step.drift.norm(dim=1).clamp(max=0.5),
             "heading": upright * step.memory.heading_error[:, 0].abs(),

@@ -9,7 +9,6 @@ from torch.nn.functional import one_hot
 
 from bfm_ros.robot.points import Frames as LinkFrames
 from bfm_ros.train.actor import Actor, Sensors
-from bfm_ros.train.balance import Balance
 from bfm_ros.train.costs import TOUCHING, CostTerms, Step
 from bfm_ros.train.data.dataset import Dataset
 from bfm_ros.train.guide import Guide
@@ -68,7 +67,6 @@ class Environment:
         self.schedule = Schedule(actor, data, recipe.episodes, count)
         self._costs = CostTerms(actor).to(device)
         self._guide = Guide(actor, data.righting, worlds.joint_damping).to(device)
-        self._balance = Balance(actor, worlds).to(device) if recipe.ppo.balance_guide[0] else None
         self._soles = _Soles(actor)
 
         loads = {robot.heaviest_link: (0.0, 0.0)}
@@ -83,7 +81,6 @@ class Environment:
         self.quantities = zeros(len(actor.features.weight))
         self._foot_pos = zeros(len(robot.feet), 3)
         self._air_time = zeros(len(robot.feet))
-        self._clearance = zeros(len(robot.feet))
         self._drift = zeros(2)
         self._delay = zeros(1)  # steps of the physics
         self._joint_offset = zeros(len(robot.joints))
@@ -175,7 +172,7 @@ class Environment:
         self.quantities = reader(qpos, qvel, points, foot_vel)
         error = (self.quantities - self.schedule.wanted)[:, VX : VY + 1]
         self._drift = self._drift.lerp(error, robot.dt / _DRIFT_TIME)
-        self._clearance = clearance = self._soles.clearance(link_pos, link_quat)
+        clearance = self._soles.clearance(link_pos, link_quat)
         air_time = self._air_time
         self._air_time = (air_time + robot.dt) * (clearance >= TOUCHING)
         return Step(self.quantities, self._memory, last_action, torque, foot_vel, clearance, air_time, self._drift)
@@ -259,18 +256,10 @@ class Environment:
             4 * self._air_time.clamp(max=0.5),
             self._loads / 4,
         ]
-        guide, guided = self._advice()
+        guide, guided = self._guide(schedule, self.quantities, self._memory, self._worlds.qfrc_bias[:, 6:].float())
         critic = torch.cat(known, 1).clamp(-_MAX_INPUT, _MAX_INPUT)
         velocity = self.quantities[:, VX : VY + 1].clone()
         return Observation(seen, critic, guide, guided * ~self._fresh[:, None, None], velocity)
-
-    def _advice(self) -> tuple[Tensor, Tensor]:
-        worlds = self._worlds
-        balancing = None
-        if self._balance:
-            loads = self._loads.new_zeros(worlds.xpos.shape[:2]).index_add(1, self._loaded, self._loads)
-            balancing = self._balance(self.schedule.wanted, self._clearance, loads[:, 1:])
-        return self._guide(self.schedule, self.quantities, self._memory, worlds.qfrc_bias[:, 6:].float(), balancing)
 
 
 class _Soles:

@@ -1,6 +1,6 @@
 """Actions that are about right, from kinematics or a search. PPO's loss pulls the actor toward them.
 
-Only `Balance` knows anything of balance, and none of this is in the exported model.
+They know nothing of balance, and none of this is in the exported model.
 """
 
 import math
@@ -18,7 +18,7 @@ from bfm_ros.train.schedule import Role, Schedule
 from bfm_ros.train.stepping import needs_steps
 from bfm_ros.train.tensors import constant, largest, ramp
 
-GUIDES = ("guide", "step_guide", "skill_guide", "rise_guide", "balance_guide")  # as `recipe.Ppo` names their weights
+GUIDES = ("guide", "step_guide", "skill_guide", "rise_guide")  # as `recipe.Ppo` names their weights
 
 _SWING_PEAK = 1.15  # a swing's top speed, in those that the task reads
 _LIFT = 1.5  # of the gait's, since a servo falls short of a quick movement
@@ -64,16 +64,11 @@ class Guide(nn.Module):
         self._in_upper_body = constant(np.isin(joints, robot.upper_body))
 
     def forward(
-        self,
-        schedule: Schedule,
-        quantities: Tensor,
-        memory: Memory,
-        gravity_torques: Tensor,
-        balancing: tuple[Tensor, Tensor] | None,
+        self, schedule: Schedule, quantities: Tensor, memory: Memory, gravity_torques: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The actions (robots, joints), and how much each of `GUIDES` counts each of them (robots, guides, joints).
 
-        `gravity_torques` (robots, joints) are in N m. `balancing` is what `Balance` gives.
+        `gravity_torques` (robots, joints) are in N m.
         """
         actor = self._actor
         wanted = actor.corrected(schedule.wanted, memory)
@@ -90,18 +85,11 @@ class Guide(nn.Module):
             actions = torch.where(righting, self._righting(quantities, memory), actions)
         upright = (actor.features.is_upright(wanted) & actor.features.is_upright(quantities))[:, None] & ~righting
         holding = upright & schedule.holds[:, None]
-        balanced = torch.zeros_like(actions)
-        if balancing:
-            targets, trust = balancing
-            has_velocity = schedule.task_age[:, None] > 1.5 * actor.robot.dt  # which takes two readings
-            balanced = trust * holding * has_velocity * (1 - stepping)
-            actions = torch.where(balanced > 0, (targets - memory.posture) / actor.scale, actions)
         weights = (
             upright * self._in_upper_body / self._in_upper_body.sum().clamp(min=1),
             holding * self._in_legs / self._in_legs.sum(),
             holding * (1 - needs_steps(wanted)) * self._skilled(wanted, memory) / self._in_legs.sum(),
             righting * torch.ones_like(actions) / actions.shape[1],
-            balanced / self._in_legs.sum(),
         )
         return actions, torch.stack(weights, 1)
 

@@ -217,11 +217,10 @@ class Ppo(Record):
     std: tuple[PositiveFloat, PositiveFloat] = (0.15, 0.35)  # the bounds of the actions' noise
     symmetry: NonNegativeFloat = 8  # the weight of acting alike in a mirror
     guide: NonNegativeFloat = 8  # the weight of the upper body's feedforward actions
-    # Four more guides, each with its weight at first and the step by which that has fallen to 0.
+    # Three more guides, each with its weight at first and the step by which that has fallen to 0.
     step_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # the legs' kinematic steps; a new actor only stands
     skill_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # to bounce, and to step into a new stance
     rise_guide: tuple[NonNegativeFloat, PositiveInt] = (10, 24_000_000)  # what `vectors.righting` found
-    balance_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # a biped's way to stand on one leg
     cooling: Share = 0.15  # the last part of the run, in which the updates shrink
 
 

@@ -158,17 +158,6 @@ patterns:
   low_stance:
     count: 120
     legs: {height: [-0.3, -0.12], pitch: [0, 0.35], width: [0, 0.14], length: [-0.17, 0.17]}
-  one_leg:
-    count: 550
-    legs:
-      raised: [left_foot]
-      height: [-0.1, -0.005]
-      roll: [-0.05, 0.25]
-      pitch: [-0.08, 0.2]
-      lift: [0.1, 0.34]
-      forward: [-0.25, 0.34]
-      outward: [0, 0.2]
-    moves: [{joints: {"*_shoulder_roll_joint": 1}, hold: [0.1, 1.3], chance: 0.6}]
   far_reach:
     count: 500
     moves:
@@ -192,12 +181,11 @@ randomisation:
 costs:
   failure: 35
   stance: 1.5
-  raised_foot: 0.5
   bounce: 0.5
   heading: 0.6
 
 episodes:
-  track: 0.4
+  track: 0.5
   rise: 0
 
 ppo:
@@ -208,7 +196,6 @@ ppo:
   batches: 5
   kl: 0.025
   skill_guide: [30, 100000000]
-  balance_guide: [200, 110000000]
 
 utilities:
   outcomes:
@@ -232,7 +219,6 @@ validation:
     lean_over: still * lean(0.2) * twist(-0.4)
     feet_apart: wide_stance(0.42)
     stride: split_stance(-0.3)
-    flamingo: stand_on_leg("left", 0.16)
     low_squat: still * squat(0.42)
     jog: run(1.5)
     shake: still * above(abs(left_elbow_joint.vel), 1.8, 1.8) * above(left_hand.x, 0.15, 0.2)
