@@ -19,6 +19,7 @@ UNSTEADY_PENALTY = 0.1  # on one foot, or in motion
 FLOOR_PENALTY = 0.25
 
 _STILL_JOINT = 0.8  # rad/s
+_HELD_JOINT = 0.3  # rad/s at the median; faster states with a foot raised are only the tops of steps
 _STILL_BASE = 0.15  # m/s
 _LYING = 1.0  # rad of pitch
 _PITCH_BIN = 0.8  # rad
@@ -80,7 +81,10 @@ class Postures:
             [quantities["base.pitch"] / _PITCH_BIN, quantities["base.z"] / (_HEIGHT_BIN * kinematics.parts.scale)]
         )
         keys = np.column_stack([lying, floor, lifted * ~lying, *(bins * lying)])
-        self.others = [self._posture(rows) for rows in _largest_groups(keys, ~on_all_feet & ~self.moving)]
+        groups = _largest_groups(keys, ~on_all_feet & ~self.moving)
+        held = [rows for rows in groups if lying[rows[0]] or np.median(leg_speed[rows]) < _HELD_JOINT]
+        self.others = [self._posture(rows) for rows in held]
+        self.can_raise_a_foot = any(not lying[rows[0]] for rows in held)
 
     def as_it_is(self, row: int) -> Posture:
         """The posture of one buffer state, such as a moment of a run, in which only the upper body is free."""

@@ -44,6 +44,7 @@ _RATE = re.compile(r"\.(v|com_v|gyro)")  # in the name of a quantity that is a v
 _FLOOR_GAIN = 0.2  # that the floor must add to a prompt's reward, for the prompt to need it
 _MAX_CORRECTION = 0.2  # rad
 _MAX_LIFT = 0.03  # m
+_RAISED_FOOT = 0.05  # m
 _SAME_LEGS = 0.01  # rad
 _RECENT = 3  # proposals that are kept
 _VELOCITY = slice(-len(AXES), None)  # of a posture's coordinates
@@ -140,6 +141,8 @@ class Proposer:
         if goal.upright or not self._moved_legs(goal):
             return self.router.cleared(goal.state)
         found = self._balance(goal, self._allow_floor)
+        if not (self.postures.can_raise_a_foot or found.posture.floor) and self._is_on_one_leg(goal):
+            raise PromptError("the pose has a foot in the air, and this model does not stand on one leg")
         if found.posture.penalty and not self._allow_floor:
             raise PromptError("the pose is balanced with a foot in the air, which needs allow_floor")
         return found.state
@@ -192,6 +195,17 @@ class Proposer:
     def _moved_legs(self, goal: Goal) -> list[str]:
         away = np.abs(goal.state.joint_pos[0] - self._default)
         return [goal.joint_names[joint] for joint in self._kinematics.legs if away[joint] > _SAME_LEGS]
+
+    def _is_on_one_leg(self, goal: Goal) -> bool:
+        """Whether one of two feet is well above the other, both with the pelvis level and with that other's sole so."""
+        kinematics = self._kinematics
+        if len(kinematics.feet) != 2:
+            return False
+        frames = kinematics.frames(goal.state)
+        lower, higher = sorted(kinematics.feet, key=lambda foot: frames.positions[0, foot, 2])
+        apart = (frames.positions[0, higher] - frames.positions[0, lower]) / kinematics.parts.scale
+        up_in_sole = kinematics.frames(kinematics.standing(self._default)).rotations[0, lower, 2]
+        return bool(min(apart[2], apart @ frames.rotations[0, lower] @ up_in_sole) > _RAISED_FOOT)
 
     def _best_reward(self, prompt: Reward | Goal, floor: bool) -> float:
         if isinstance(prompt, Goal):

@@ -55,3 +55,10 @@ def test_the_floor_is_refused_and_scores_nothing_in_a_suite(learned):
     assert result["mean"] == pytest.approx(0.5, abs=0.03)
     with pytest.raises(PromptError, match="task 'slip': unknown name"):
         score_suite(learned, Suite(tasks={"slip": "wlak", "stand": "stand"}))
+
+
+def test_a_goal_on_one_leg_is_refused_and_a_stance_is_not(learned):
+    with pytest.raises(PromptError, match="does not stand on one leg"):
+        learned.goal({"left_hip_pitch_joint": -0.8, "left_knee_joint": 1.3})
+    split = learned.goal({"left_hip_pitch_joint": -0.45, "right_hip_pitch_joint": 0.05})
+    assert split.pose[0] < split.pose[6] - 0.3
