@@ -178,10 +178,19 @@ class TaskNode(BfmNode[TaskParameters]):
             self._director.on_snapshot(state, memory, tick)
 
     def _step(self) -> None:
+        if self._throttle.is_flooded(time.monotonic()):
+            self._catch_up()
         self._view.poll()
         self._director.step(self.now())
         if self._trajectories:
             self._trajectories.step()
+
+    def _catch_up(self) -> None:
+        """The executor hands over one message at a time, which is too slow for a flood."""
+        for codec, subscription in zip(self._codecs, self._prompts, strict=True):
+            if subscription.drain():
+                report = f"the queue of {codec.topic} is full, so some prompts may be lost and get no status"
+                self.get_logger().warning(report, throttle_duration_sec=1)
 
     def _beat(self) -> None:
         ledger = self._director.ledger

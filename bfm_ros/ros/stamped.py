@@ -62,13 +62,17 @@ class StampedSubscription:
             kind, topic, self._with_info if _PASSES_INFO else self._bare, qos, raw=raw
         )
 
-    def drain(self) -> None:
-        """Handles the messages that have come, without waiting for the executor."""
+    def drain(self) -> bool:
+        """Handles the messages that have come, without waiting for the executor.
+
+        Returns whether they were a whole queue's worth, so that the middleware may have dropped older ones.
+        """
         subscription = self._subscription
         for _ in range(self._depth):
             if not (taken := subscription.handle.take_message(subscription.msg_type, subscription.raw)):
-                break
+                return False
             self._with_info(*taken)
+        return True
 
     def _with_info(self, message: Any, info: Mapping[str, Any]) -> None:
         self._callback(message, Stamps.read(info, self._node.held_up()))

@@ -14,6 +14,11 @@ class Throttle:
         self.refused = 0  # prompts so far
         self._tokens = float(BURST)
         self._last = -math.inf  # s
+        self._last_refusal = -math.inf  # s
+
+    def is_flooded(self, now: float) -> bool:
+        """Whether it has refused a prompt in the last second."""
+        return now - self._last_refusal < 1
 
     def admits(self, now: float) -> bool:
         """Whether a prompt that arrives at `now`, in s on a steady clock, may be taken."""
@@ -21,6 +26,7 @@ class Throttle:
         self._last = now
         if self._tokens < 1:
             self.refused += 1
+            self._last_refusal = now
             return False
         self._tokens -= 1
         return True

@@ -276,6 +276,7 @@ def test_a_flood_is_throttled_to_its_stated_rate_but_not_what_stops_the_robot():
     bucket = throttle.Throttle()
     taken = sum(bucket.admits(now) for now in np.arange(0, 30, 1 / 200))
     assert (taken, bucket.refused) == (pytest.approx(throttle.BURST + 30 * throttle.RATE, abs=1), 6000 - taken)
+    assert (bucket.is_flooded(30.5), bucket.is_flooded(32)) == (True, False)
     assert [parse_prompt(text).only_ends for text in ("stand", "cancel:", "walk")] == [True, True, False]
 
 
