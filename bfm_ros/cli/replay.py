@@ -55,7 +55,7 @@ def replay(
     flight = read_flight(recording.expanduser(), bundle, namespace, start, math.inf if end is None else end)
     if video and flight.end - flight.start > MAX_VIDEO:
         raise ConfigError(f"a video shows at most {MAX_VIDEO:g} s; choose a part with --start and --end")
-    if (plot or video) and flight.model_id not in ("", bundle.model_id, *bundle.manifest.earlier_ids):
+    if (plot or video) and flight.model_id not in ("", *bundle.known_ids):
         errors.print(f"note: the model {flight.model_id} ran, and the robot is drawn as {bundle.model_id} has it")
 
     if as_json:

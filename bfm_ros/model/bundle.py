@@ -58,6 +58,11 @@ class Bundle:
         """Changes with any file, and with the manifest's gains, guards and tasks."""
         return migration.model_id(self.manifest)
 
+    @property
+    def known_ids(self) -> tuple[str, ...]:
+        """`model_id`, and those of earlier versions whose saved tasks and recordings fit this one."""
+        return (self.model_id, *self.manifest.earlier_ids)
+
     @cached_property
     def buffer(self) -> States:
         """The states over which tasks are inferred."""

@@ -76,7 +76,7 @@ class VectorPrompt(Prompt):
     def resolve(self, context: Context) -> Vector:
         """The vector, if it is this model's or an earlier version's."""
         bundle = context.model.bundle
-        if self.model_id not in (bundle.model_id, *bundle.manifest.earlier_ids):
+        if self.model_id not in bundle.known_ids:
             raise PromptError(
                 f"the task was saved for the model {self.model_id:.80}, but this one is {bundle.model_id}; "
                 "infer it again from its prompt"
