@@ -132,13 +132,15 @@ def shipped_models() -> list[str]:
 
 
 def _locate(model: str | Path | None) -> Path:
-    if model and (folder := Path(model).expanduser()).exists():
-        return folder
+    """A folder with a shipped model's name, such as one of the robot's meshes, hides it only if it is a bundle."""
     name = str(model or DEFAULT_MODEL)
-    if name not in shipped_models():
+    folder = Path(name).expanduser()
+    if name in shipped_models() and not (model and (folder / MANIFEST).exists()):
+        return share_dir() / "models" / name
+    if not folder.exists():
         shipped = ", ".join(shipped_models())
         raise BundleError(f"not a model bundle: there is no folder {name}, and the shipped models are {shipped}")
-    return share_dir() / "models" / name
+    return folder
 
 
 def _read_manifest(path: Path) -> Manifest:

@@ -46,8 +46,9 @@ def test_an_older_import_infers_as_published_and_does_not_keep_to_its_feet(tmp_p
     assert not manifest.abilities.keep_to_feet
 
 
-def test_a_name_finds_a_shipped_model_unless_a_folder_has_it(bundle, copied, monkeypatch):
+def test_a_name_finds_a_shipped_model_unless_a_bundles_folder_has_it(bundle, copied, monkeypatch):
     monkeypatch.chdir(copied.parent)
+    Path("g1").mkdir()
     assert Bundle("g1").path == Bundle(Path("g1")).path == bundle.path
     with pytest.raises(BundleError, match=r"no folder g2, and the shipped models are g1"):
         Bundle("g2")
