@@ -19,8 +19,9 @@ from bfm_ros.train.mlp import Mlp
 from bfm_ros.train.quantities import BOUNCE, COMMAND, GRAVITY, SPIN, STEPPING, TRAVEL, VX, VY, VZ, WZ
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.robot import Robot
-from bfm_ros.train.stepping import Footing, needs_steps
+from bfm_ros.train.stepping import Footing, last_steps, needs_steps
 from bfm_ros.train.tensors import approach, clamp, constant, ramp
+from bfm_ros.train.trend import Trend
 
 HISTORY = 4  # frames
 MAX_ACTION = 12.0
@@ -28,7 +29,7 @@ MAX_ACTION = 12.0
 _MAX_INPUT = 10.0
 _GRAVITY_GAIN = 2.0  # in the network's input
 _TIPPED = (-0.75, -0.3)  # gravity's z, over which the robot comes to lie on its side
-_SENSOR_NOISE = (0.025, 0.17, 0.011, 0.68)  # the most, for each of `Sensors`
+_SENSOR_NOISE = (0.006, 0.08, 0.003, 0.4)  # the most, for each of `Sensors`. Much more hides a sway on one foot
 _MAX_HEADING_ERROR = 0.4  # rad
 _HEADING_GAIN = 2.0  # rad/s that the actor is told to turn, for each rad of that error
 _HEADING_MEMORY = 120.0  # s over which an error of heading is forgotten while the robot steps,
@@ -63,7 +64,8 @@ class Memory(NamedTuple):
     expected: Tensor  # m/s, forward and left: the velocity that it should have reached by now
     trim: Tensor  # m/s, that is added to the wanted velocity
     stance: Tensor  # m; see `Footing`
-    restep: Tensor  # s that are left to step into that
+    restep: Tensor  # periods of the gait that are left to step into that
+    means: Tensor  # see `Trend`
 
 
 def bounce_speed(wanted: Tensor) -> Tensor:
@@ -81,6 +83,7 @@ class Actor(nn.Module):
         self.clocks = Clocks(recipe.gait, robot)
         self.footing = Footing(self.features.quantities, recipe.gait.period[0])
         self.joints = robot.joints.renamed("{}")
+        self.trend = Trend(self._frame_columns(), robot)
         self.columns = self._columns()
         self.estimator = VelocityEstimator(self._history_columns())
         self.network = Mlp(self.columns.names, recipe.ppo.layers, len(self.joints))
@@ -108,7 +111,8 @@ class Actor(nn.Module):
     def memory_sizes(self) -> list[int]:
         """Of each part of `Memory`."""
         joints = len(self.joints)
-        return [1, HISTORY * self.frame_size, joints, joints, joints, 2, 1, 2, 2, self.footing.size, 1]
+        history = HISTORY * self.frame_size
+        return [1, history, joints, joints, joints, 2, 1, 2, 2, self.footing.size, 1, len(self.trend.columns)]
 
     def blank_memory(self, count: int) -> Memory:
         """For `count` robots that are about to start."""
@@ -123,7 +127,8 @@ class Actor(nn.Module):
         """The network's input (batch, columns), and the memory with this tick in it."""
         quantities = self.features.quantities
         started = memory.started > 0.5
-        stance, restep = self.footing(memory.stance, memory.restep, task.value)
+        phases = self.clocks.advance(memory.phases, task.value[:, VX, None])
+        stance, restep = self.footing(memory.stance, memory.restep, task.value, phases[:, :1])
         stepping = self.stepping(task.value, memory._replace(restep=restep))
         # A goal that turns or creeps has feet that hardly move. Told so, the network would rather stand.
         wanted = task.value + self._only_stepping * (stepping - task.value[:, STEPPING, None]).relu()
@@ -139,6 +144,7 @@ class Actor(nn.Module):
         )
         older = torch.where(started, memory.history[:, : -self.frame_size], frame.repeat(1, HISTORY - 1))
         history = torch.cat([frame, older], 1)
+        trend, means = self.trend(memory.means, frame, started)
         velocity = wanted[:, VX : VY + 1]
         estimate = self.estimator(history)
         expected, trim = next_trim(memory.expected, memory.trim, velocity, estimate, stepping, self.robot.dt)
@@ -148,12 +154,13 @@ class Actor(nn.Module):
             action=memory.action,
             posture=self._next_posture(torch.where(started, memory.posture, sensors.joint_pos), wanted),
             targets=torch.where(started, memory.targets, sensors.joint_pos),
-            phases=self.clocks.advance(memory.phases, wanted[:, VX, None]),
+            phases=phases,
             heading_error=self._next_heading_error(memory.heading_error, sensors, wanted, stepping),
             expected=expected,
             trim=trim,
             stance=stance,
             restep=restep,
+            means=means,
         )
         wanted = self.corrected(wanted, memory)
         angles = 2 * math.pi * memory.phases
@@ -173,6 +180,8 @@ class Actor(nn.Module):
             2 * stepping * gait,
             2 * stepping,
             8 * (1 - stepping) * bounce_speed(wanted)[:, None] * bounce,
+            3 * last_steps(restep),
+            trend,
         ]
         if self.robot.upper_body:
             parts.append(self.swing_speeds(wanted) * self.clocks.waves(memory.phases)[:, self.upper_body])
@@ -223,9 +232,12 @@ class Actor(nn.Module):
         error = error + self.robot.dt * (wanted[:, WZ, None] - turning - forgetting * error)
         return error.clamp(-_MAX_HEADING_ERROR, _MAX_HEADING_ERROR)
 
-    def _history_columns(self) -> Columns:
+    def _frame_columns(self) -> Columns:
         joints = (self.joints.renamed(f"{{}}.{part}") for part in ("pos", "vel", "action"))
-        frame = Columns.join(*_imu_columns(), *joints)
+        return Columns.join(*_imu_columns(), *joints)
+
+    def _history_columns(self) -> Columns:
+        frame = self._frame_columns()
         return Columns.join(*(frame.renamed(f"{{}}[{-age}]") for age in range(HISTORY)))
 
     def _columns(self) -> Columns:
@@ -243,7 +255,8 @@ class Actor(nn.Module):
             Columns(["error base.vx", "error base.vy"], (1, -1)),
             gait,
             gait.renamed("stepping {}"),
-            Columns(["needs steps", "bounce.sin", "bounce.cos"]),
+            Columns(["needs steps", "bounce.sin", "bounce.cos", "last stride", "last step"]),
+            self.trend.columns,
             joints.select([joints.names[joint] for joint in self.robot.upper_body]).renamed("swing {}"),
         )
 

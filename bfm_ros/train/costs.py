@@ -27,7 +27,12 @@ _GENTLE_JOINT = 3.5  # rad/s
 _PEAK_LIFT = 1.3  # a step's height, in those that the task's `lift` reads
 _WEIGHT_SHIFT = (0.5, 1.2)  # s into a task over which a foot that is to be raised must leave the floor
 _RESTEP_WEIGHT = 2.0  # of `footfall`, added on the way into a stance, where no velocity pays for the steps
-_MISPLACED = (0.015, 0.25)  # m from its wanted place, over which a standing foot's cost goes from 0 to 1
+_BALANCING = 0.85  # of `stance`, that is waived while a foot is raised, since that leg is a counterweight
+_CROWDED = 0.045  # m between two soles, seen from above, under which they may catch on each other
+_MISPLACED = (
+    0.008,
+    0.2,
+)  # m from its wanted place among the others, over which a standing foot's cost goes from 0 to 1
 
 
 class Step(NamedTuple):
@@ -40,6 +45,7 @@ class Step(NamedTuple):
     foot_vel: Tensor  # (robots, feet, 3), m/s
     clearance: Tensor  # (robots, feet), m
     air_time: Tensor  # (robots, feet), s before this step
+    gap: Tensor  # (robots,), m between the two nearest soles, seen from above
     drift: Tensor  # (robots, 2), m/s; the recent mean of the base's velocity less the wanted one
 
 
@@ -73,7 +79,7 @@ class CostTerms(nn.Module):
         }
 
     def _violence(self, step: Step, schedule: Schedule) -> dict[str, Tensor]:
-        """Speeds that a held task neither asks for nor leaves free. A motion sets its own."""
+        """Speeds and risks that a held task neither asks for nor leaves free. A motion sets its own."""
         features = self._actor.features
         joints = features.quantities.joint_vel
         wanted = schedule.wanted
@@ -87,6 +93,7 @@ class CostTerms(nn.Module):
         return {
             "plunge": schedule.holds * (falling.relu().square() + 0.1 * tilting.relu().square()).clamp(max=1.5),
             "fallen": (schedule.role == Role.RISE) * ~schedule.arrived * (tilt / 2 + sunk.relu()),
+            "crowding": schedule.holds * (1 - step.gap / _CROWDED).relu(),
             "flail": schedule.holds * (1 - 0.7 * may_step) * whipping.relu().square().sum(1).clamp(max=150),
         }
 
@@ -105,8 +112,9 @@ class CostTerms(nn.Module):
         off_the_floor = (-arc).relu() * ramp(step.clearance, TOUCHING, _SCUFFING)
 
         still_down = actor.footing.raised(wanted) * (1 - ramp(step.clearance, 0, RAISED[0]))
-        error = step.quantities - wanted
-        misplaced = ramp(error[:, reader.foot_places].unflatten(1, (-1, 2)).norm(dim=2), *_MISPLACED)
+        error = actor.footing.stance(step.quantities) - actor.footing.stance(wanted)
+        misplaced = ramp(error.unflatten(1, (-1, 2)).norm(dim=2), *_MISPLACED)
+        planted = (1 - _BALANCING * actor.footing.raised(wanted).amax(1)) * (step.memory.restep[:, 0] <= 0)
 
         bounce = bounce_speed(wanted)
         in_time = -(2 * math.pi * step.memory.phases[:, 1]).sin() * PEAK_BOUNCE * bounce
@@ -116,7 +124,7 @@ class CostTerms(nn.Module):
             * (stepping + _RESTEP_WEIGHT * (step.memory.restep[:, 0] > 0))
             * (too_low + off_the_floor).sum(1),
             "raised_foot": standing * ramp(schedule.task_age, *_WEIGHT_SHIFT) * still_down.sum(1),
-            "stance": upright * (1 - needs_steps(wanted)[:, 0]) * misplaced.mean(1),
+            "stance": upright * (1 - needs_steps(wanted)[:, 0]) * planted * misplaced.mean(1),
             "bounce": standing * ramp(bounce, *BOUNCING) * out_of_time.clamp(max=2),
             "drift": (upright | ~schedule.holds) * step.drift.norm(dim=1).clamp(max=0.5),
             "heading": upright * step.memory.heading_error[:, 0].abs(),

@@ -2,19 +2,18 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from bfm_ros.robot.points import Frames as LinkFrames
 from bfm_ros.train.actor import Actor, Sensors
 from bfm_ros.train.costs import TOUCHING, CostTerms, Step
 from bfm_ros.train.data.dataset import Dataset
 from bfm_ros.train.guide import Guide
-from bfm_ros.train.quantities import STEPPING, VX, VY, gravity, rotate
+from bfm_ros.train.quantities import STEPPING, VX, VY, gravity
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.schedule import Role, Schedule
+from bfm_ros.train.soles import Soles
 from bfm_ros.train.tensors import as_tensor, clamp
 from bfm_ros.train.worlds import Worlds
 
@@ -28,7 +27,8 @@ _DIVERGED = 200.0  # rad/s or m/s
 _DRIFT_TIME = 0.35  # s over which the error of velocity is averaged
 _PUSH_RATE = 0.2  # a second
 _PUSH_AXES = (1, 1, 0.3, 0.8, 0.8, 0.8)  # along and about x, y and z
-_GENTLE_PUSH = 0.25  # of the others', for a robot that follows a motion or has a foot raised
+_TRACKING_PUSH = 0.25  # of the others', for a robot that follows a motion,
+_BALANCING_PUSH = 0.1  # and for one that has a foot raised
 _LOADED = 0.3  # the share of episodes with loads
 _START_CLEARANCE = 0.005  # m
 _START_JOINT_NOISE = 0.03  # rad
@@ -66,8 +66,8 @@ class Environment:
         self._device = device = actor.default.device
         self.schedule = Schedule(actor, data, recipe.episodes, count)
         self._costs = CostTerms(actor).to(device)
-        self._guide = Guide(actor, data.righting, worlds.joint_damping).to(device)
-        self._soles = _Soles(actor)
+        self._guide = Guide(recipe, actor, data, worlds).to(device)
+        self._soles = Soles(robot).to(device)
 
         loads = {robot.heaviest_link: (0.0, 0.0)}
         loads |= {robot.link(name, "loads"): bounds for name, bounds in recipe.randomisation.loads.items()}
@@ -81,6 +81,7 @@ class Environment:
         self.quantities = zeros(len(actor.features.weight))
         self._foot_pos = zeros(len(robot.feet), 3)
         self._air_time = zeros(len(robot.feet))
+        self._clearance = zeros(len(robot.feet))
         self._drift = zeros(2)
         self._delay = zeros(1)  # steps of the physics
         self._joint_offset = zeros(len(robot.joints))
@@ -172,10 +173,12 @@ class Environment:
         self.quantities = reader(qpos, qvel, points, foot_vel)
         error = (self.quantities - self.schedule.wanted)[:, VX : VY + 1]
         self._drift = self._drift.lerp(error, robot.dt / _DRIFT_TIME)
-        clearance = self._soles.clearance(link_pos, link_quat)
+        clearance, gap = self._soles(link_pos, link_quat)
+        self._clearance = clearance
         air_time = self._air_time
         self._air_time = (air_time + robot.dt) * (clearance >= TOUCHING)
-        return Step(self.quantities, self._memory, last_action, torque, foot_vel, clearance, air_time, self._drift)
+        measured = (torque, foot_vel, clearance, air_time, gap, self._drift)
+        return Step(self.quantities, self._memory, last_action, *measured)
 
     def _uniform(self, bound: float, *shape: int) -> Tensor:
         return torch.empty(*shape, device=self._device).uniform_(-bound, bound)
@@ -186,7 +189,7 @@ class Environment:
         chances = torch.rand(count, 2, device=self._device)
         size = (chances[:, 0] < _PUSH_RATE * self._actor.robot.dt) * chances[:, 1]
         raised = self._actor.footing.raised(self.schedule.wanted).any(1)
-        size = size * torch.where(self.schedule.holds & ~raised, 1.0, _GENTLE_PUSH)
+        size = size * torch.where(self.schedule.holds, torch.where(raised, _BALANCING_PUSH, 1.0), _TRACKING_PUSH)
         push = self._uniform(self._recipe.randomisation.push, count, 6) * size.new_tensor(_PUSH_AXES)
         self._worlds.qvel[:, :6] += size[:, None] * push
         return size > 0
@@ -256,27 +259,8 @@ class Environment:
             4 * self._air_time.clamp(max=0.5),
             self._loads / 4,
         ]
-        guide, guided = self._guide(schedule, self.quantities, self._memory, self._worlds.qfrc_bias[:, 6:].float())
+        loads = self._loads.new_zeros(self._worlds.xpos.shape[:2]).index_add(1, self._loaded, self._loads)
+        guide, guided = self._guide(schedule, self.quantities, self._memory, self._clearance, loads[:, 1:])
         critic = torch.cat(known, 1).clamp(-_MAX_INPUT, _MAX_INPUT)
         velocity = self.quantities[:, VX : VY + 1].clone()
         return Observation(seen, critic, guide, guided * ~self._fresh[:, None, None], velocity)
-
-
-class _Soles:
-    """The spheres that stand in for the feet's shapes."""
-
-    def __init__(self, actor: Actor) -> None:
-        kinematics = actor.robot.kinematics
-        soles = kinematics.soles
-        links = len(kinematics.link_names)
-        device = actor.default.device
-        unturned = LinkFrames(np.zeros((1, links, 3)), np.tile(np.eye(3), (1, links, 1, 1)))
-        self._links = torch.from_numpy(soles.links).to(device)
-        self._centres = as_tensor(soles.directions(unturned)[0]).to(device)
-        self._radii = as_tensor(soles.radii).to(device)
-        self._of_other_foot = torch.from_numpy(soles.links != np.array(actor.robot.feet)[:, None]).to(device)
-
-    def clearance(self, link_pos: Tensor, link_quat: Tensor) -> Tensor:
-        """(robots, feet): the height of each foot's lowest point, in m."""
-        centres = link_pos[:, self._links] + rotate(link_quat[:, self._links], self._centres)
-        return (centres[..., 2] - self._radii)[:, None].masked_fill(self._of_other_foot, torch.inf).amin(2)

@@ -161,7 +161,8 @@ class Learner:
             losses["imitation"] = imitation_loss(actor, self._examples, math.ceil(_IMITATED * count))
 
         divergences = (0.5 * ((mean.detach() - batch.mean) / old_log_std.exp()).square()).sum(1)
-        kl = divergences.clamp(max=_MAX_KL * settings.kl).mean().item()
+        is_led = batch.guided[:, GUIDES.index("rise_guide")].any(1) & (weights["rise_guide"] > 0)
+        kl = divergences[~is_led].clamp(max=_MAX_KL * settings.kl).mean().item()  # those must change far more
         self._adapt_rates(kl, warmth)
         torch.stack([weights.get(name, 1) * loss for name, loss in losses.items()]).sum().backward()
         nn.utils.clip_grad_norm_(self._actor_parameters, 1.0)

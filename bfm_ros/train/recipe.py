@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, Po
 
 from bfm_ros.errors import ConfigError, suggest
 from bfm_ros.files import read_yaml, share_dir
+from bfm_ros.model.bundle import MANIFEST, shipped_models
 from bfm_ros.model.manifest import GoalMethod, InferenceDefaults, NamedTask, RewardMethod
 from bfm_ros.prompts.library import UserTask, read_tasks
 from bfm_ros.robot.spec import Record, RobotSpec
@@ -88,6 +89,7 @@ class Teacher(Record):
     model: str  # a shipped model's name, or a bundle's folder
     phase: NonNegativeInt | None = None  # where its memory has its gait's phase, which then follows our clock
     lessons: Annotated[dict[Name, Lesson], Field(min_length=1)]
+    rises: NonNegativeInt = 0  # falls that it gets up from, so that it can then guide the robots that do
     epochs: NonNegativeFloat = 12  # of imitation alone, before a new actor's PPO
     weight: NonNegativeFloat = 6  # of imitation in PPO's loss, at first
     until: PositiveInt = 100_000_000  # the step by which that has fallen to 0
@@ -164,6 +166,7 @@ class Costs(Record):
     stamp: NonNegativeFloat = 0.25
     plunge: NonNegativeFloat = 1.5
     flail: NonNegativeFloat = 0.006
+    crowding: NonNegativeFloat = 0
     footfall: NonNegativeFloat = 0.35
     raised_foot: NonNegativeFloat = 0.35
     stance: NonNegativeFloat = 0
@@ -217,10 +220,11 @@ class Ppo(Record):
     std: tuple[PositiveFloat, PositiveFloat] = (0.15, 0.35)  # the bounds of the actions' noise
     symmetry: NonNegativeFloat = 8  # the weight of acting alike in a mirror
     guide: NonNegativeFloat = 8  # the weight of the upper body's feedforward actions
-    # Three more guides, each with its weight at first and the step by which that has fallen to 0.
+    # Four more guides, each with its weight at first and the step by which that has fallen to 0.
     step_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # the legs' kinematic steps; a new actor only stands
     skill_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # to bounce, and to step into a new stance
-    rise_guide: tuple[NonNegativeFloat, PositiveInt] = (10, 24_000_000)  # what `vectors.righting` found
+    rise_guide: tuple[NonNegativeFloat, PositiveInt] = (10, 24_000_000)  # `teacher.rises` or `vectors.righting`
+    balance_guide: tuple[NonNegativeFloat, PositiveInt] = (0, 1)  # a biped's way to stand on one leg
     cooling: Share = 0.15  # the last part of the run, in which the updates shrink
 
 
@@ -314,7 +318,7 @@ def read_recipe(name: str | Path) -> Recipe:
         return (path.parent / Path(relative).expanduser()).resolve()
 
     def model(name: str) -> str:
-        return str(resolved(name)) if resolved(name).is_dir() else name
+        return str(resolved(name)) if name not in shipped_models() or (resolved(name) / MANIFEST).exists() else name
 
     robot = recipe.robot
     return changed(
@@ -329,10 +333,11 @@ def read_recipe(name: str | Path) -> Recipe:
 
 def _locate(path: Path) -> Path:
     shipped = {file.parent.name: file for file in (share_dir() / "recipes").glob(f"*/{RECIPE_FILE}")}
-    if path.exists():
-        return path / RECIPE_FILE if path.is_dir() else path
+    file = path / RECIPE_FILE if path.is_dir() else path
+    if file.exists():
+        return file
     if str(path) not in shipped:
-        raise ConfigError(f"{path} is neither a recipe's file nor a shipped recipe. {suggest(str(path), shipped)}")
+        raise ConfigError(f"{path} is no recipe's file or folder, and no shipped recipe. {suggest(str(path), shipped)}")
     return shipped[str(path)]
 
 

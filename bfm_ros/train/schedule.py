@@ -75,7 +75,7 @@ class Schedule:
         self._motions = data.motions.to(device)
         self._steps_left = data.steps_left.to(device)
         self._start_chance = data.start_chance.to(device)
-        self._falls = data.falls.to(device)
+        self._falls = _rise_starts(actor, data).to(device)
         self._states = data.z_states.to(device)
         self._tabulate(data.z.to(device))
         standing = [as_tensor(robot.standing.qpos), as_tensor(robot.standing.qvel), torch.zeros(1, 1)]
@@ -251,6 +251,14 @@ class Schedule:
         frames = self._starts[:count]
         self._starts = self._starts[count:]
         return frames
+
+
+def _rise_starts(actor: Actor, data: Dataset) -> Frames:
+    """The falls, and as many moments of the teacher's ways up, so that the end of one is learned with its start."""
+    if not data.rises:
+        return data.falls
+    qpos = data.rises.qpos[torch.randint(len(data.rises.qpos), (len(data.falls),))]
+    return Frames.join([data.falls, Frames.measure(actor.features.quantities, qpos, 0 * qpos[:, 1:])])
 
 
 def _marked(mask: Tensor) -> Tensor:

@@ -11,7 +11,8 @@ NEW_STANCE = 0.05  # m by which a foot's place among the others must change, to 
 
 _TRAVELLING = (0.05, 0.08)  # m/s over which a task comes to need steps
 _TURN_RADIUS = 0.5  # m; a turn counts as travel at this distance
-_STRIDES = 1.5  # periods of the gait for a new stance, in which each foot has one whole swing
+_STEP = 0.5  # periods of the gait
+_LANDED = 0.04  # periods before the next foot would leave the floor, at which the last step is over
 
 
 def needs_steps(wanted: Tensor) -> Tensor:
@@ -20,14 +21,23 @@ def needs_steps(wanted: Tensor) -> Tensor:
     return torch.maximum(ramp(speed, *_TRAVELLING), ramp(wanted[:, STEPPING], 0.4, 0.7))[:, None]
 
 
+def last_steps(restep: Tensor) -> Tensor:
+    """(batch, 2): whether the last stride and the last step into a stance have begun, with `restep` periods left."""
+    return torch.cat([(restep > 0) & (restep <= left - _LANDED) for left in (2 * _STEP, _STEP)], 1).float()
+
+
 class Footing(nn.Module):
-    """Feet that are not lifted could only slide to a new stance. So a task that has one steps for a moment."""
+    """Feet that are not lifted could only slide to a new stance. So a task that has one steps for a moment.
+
+    It takes what is left of the clock's present step to get going, and then one whole step with each side. The last
+    one sets the stance, so the actor is told which that is.
+    """
 
     def __init__(self, reader: QuantityReader, period: float) -> None:
         super().__init__()
         self.size = len(reader.foot_places)
         self._reader = reader
-        self._seconds = _STRIDES * period
+        self._tick = reader.robot.dt / period  # periods
         feet = len(reader.foot_heights)
         self._centring = constant(torch.kron(torch.eye(feet) - 1 / feet, torch.eye(2)))
 
@@ -39,10 +49,14 @@ class Footing(nn.Module):
         """(batch, feet), from 0 to 1: whether the quantities `wanted` have each foot in the air."""
         return ramp((wanted - self._reader.rest)[:, self._reader.foot_heights], *RAISED)
 
-    def forward(self, stance: Tensor, seconds: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-        """The last new `stance`, and the `seconds` (batch, 1) that are left to step into it, one tick later."""
+    def forward(self, stance: Tensor, restep: Tensor, wanted: Tensor, phase: Tensor) -> tuple[Tensor, Tensor]:
+        """The last new `stance`, and the periods `restep` that are left to step into it, one tick later.
+
+        `restep` and the gait's `phase` are (batch, 1).
+        """
         wanted_stance = self.stance(wanted)
         is_new = largest(wanted_stance - stance) > NEW_STANCE
         planted = (largest(self.raised(wanted)) <= 0) & (needs_steps(wanted) < 0.5)
-        seconds = torch.maximum(seconds - self._reader.robot.dt, self._seconds * is_new.float())
-        return torch.where(is_new, wanted_stance, stance), seconds * planted.float()
+        whole = 3 * _STEP - _LANDED - phase % _STEP
+        restep = torch.where(is_new, whole, (restep - self._tick).relu())
+        return torch.where(is_new, wanted_stance, stance), restep * planted.float()

@@ -81,6 +81,7 @@ teacher:
   model: g1
   phase: 37
   until: 30000000
+  rises: 32
   lessons:
     upright:
       states: max(left_foot.z, right_foot.z) < 0.12
@@ -156,8 +157,30 @@ patterns:
     count: 400
     legs: {height: [-0.14, -0.02], width: [0, 0.18], length: [-0.2, 0.2]}
   low_stance:
-    count: 120
-    legs: {height: [-0.3, -0.12], pitch: [0, 0.35], width: [0, 0.14], length: [-0.17, 0.17]}
+    count: 200
+    # Any lower or longer, a knee nears the floor, and the model would be asked to kneel.
+    legs: {height: [-0.26, -0.12], pitch: [0, 0.35], width: [0, 0.14], length: [-0.13, 0.13]}
+  one_leg:
+    count: 600
+    legs:
+      raised: [left_foot]
+      height: [-0.09, -0.015]
+      roll: [0.12, 0.3]  # with less, the standing ankle is at its limit
+      pitch: [-0.06, 0.18]
+      lift: [0.1, 0.32]
+      forward: [-0.22, 0.34]
+      outward: [0, 0.14]
+    moves: [{joints: {"*_shoulder_roll_joint": 1}, hold: [0.1, 1.3], chance: 0.6}]
+  one_leg_level:  # as goals ask for it
+    count: 250
+    legs:
+      raised: [left_foot]
+      height: [-0.1, -0.01]
+      roll: [-0.03, 0.12]
+      pitch: [-0.1, 0.1]
+      lift: [0.07, 0.3]
+      forward: [-0.25, 0.3]
+      outward: [0, 0.2]
   far_reach:
     count: 500
     moves:
@@ -180,13 +203,16 @@ randomisation:
 
 costs:
   failure: 35
-  stance: 1.5
+  stance: 2
+  raised_foot: 0.6
+  crowding: 1
   bounce: 0.5
   heading: 0.6
 
 episodes:
-  track: 0.5
-  rise: 0
+  track: 0.38
+  rise: 0.15
+  assist: 0
 
 ppo:
   steps: 300000000
@@ -195,7 +221,10 @@ ppo:
   horizon: 20
   batches: 5
   kl: 0.025
-  skill_guide: [30, 100000000]
+  guide: 24  # with less, the other guides wear down the arms' swings
+  skill_guide: [40, 200000000]
+  rise_guide: [200, 240000000]
+  balance_guide: [300, 150000000]
 
 utilities:
   outcomes:
@@ -219,6 +248,7 @@ validation:
     lean_over: still * lean(0.2) * twist(-0.4)
     feet_apart: wide_stance(0.42)
     stride: split_stance(-0.3)
+    flamingo: stand_on_leg("left", 0.16)
     low_squat: still * squat(0.42)
     jog: run(1.5)
     shake: still * above(abs(left_elbow_joint.vel), 1.8, 1.8) * above(left_hand.x, 0.15, 0.2)

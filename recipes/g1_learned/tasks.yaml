@@ -58,7 +58,13 @@ carry:
   reward: >
     above(left_hand.x, 0.25, 0.2) * above(right_hand.x, 0.25, 0.2)
     * near(left_hand.z - base.z, 0.15, 0.25) * near(right_hand.z - base.z, 0.15, 0.25)
-# These use the legs. `run` needs `allow_floor`.
+# These use the legs. `stand_on_leg` and `run` need `allow_floor`.
+stand_on_leg:
+  doc: Stand on one leg, with the other foot this high (m).
+  parameters: {side: [left, right], height: 0.2}
+  reward: >
+    below({side}_foot.z, 0.045, 0.04) * near(max(left_foot.z, right_foot.z), height, 0.12) * above(base.z, 0.7, 0.12)
+    * still
 wide_stance:
   doc: Stand with the feet this far apart (m).
   parameters: {width: 0.5}

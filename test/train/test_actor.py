@@ -12,6 +12,7 @@ from bfm_ros.train.mlp import Mlp
 from bfm_ros.train.ppo import advantages
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, VX, gravity
 from bfm_ros.train.soap import Soap
+from bfm_ros.train.stepping import last_steps
 
 
 def test_a_robot_in_the_mirror_observes_the_mirrored_observation(actor, random_states):
@@ -120,7 +121,22 @@ def test_it_steps_into_a_new_stance_and_out_of_it_but_not_to_lean_or_to_raise_a_
     leaning = {"left_foot.y": 0.08, "right_foot.y": 0.08}
     raised = {"left_foot.z": 0.2, "left_foot.x": 0.2}
     seconds = stepping_seconds(g1, [{}, wide, wide, {}, leaning, raised])
-    assert seconds == pytest.approx([0, 0.96, 0, 0.96, 0, 0], abs=0.03)
+    assert [0.6 < stepping < 0.96 for stepping in seconds[1:4:2]] == [True, True]
+    assert seconds[0] == seconds[2] == seconds[4] == seconds[5] == 0
+
+
+def test_the_last_step_into_a_stance_is_one_whole_swing_wherever_the_clock_was(g1):
+    phases = torch.rand(64, 2)
+    wanted = g1.features.quantities.rest.repeat(64, 1)
+    wanted[:, g1.features.quantities.foot_places[0]] += 0.3
+    stance, restep = torch.zeros(64, g1.footing.size), torch.zeros(64, 1)
+    swung = torch.zeros(64, 2)  # s, for each foot
+    for _ in range(60):
+        phases = g1.clocks.advance(phases, wanted[:, VX, None])
+        stance, restep = g1.footing(stance, restep, wanted, phases[:, :1])
+        swung += 0.02 * last_steps(restep)[:, 1:] * (g1.clocks.swing_progress(phases, wanted[:, VX, None]) < 1)
+    assert not swung.amin(1).any()
+    assert swung.amax(1) == pytest.approx(0.42 * 0.64, abs=0.02)
 
 
 def test_soap_fits_correlated_inputs_sooner_than_adam():

@@ -25,7 +25,7 @@ def test_a_tiny_run_of_the_g1s_recipe_has_every_stage(bfm, bundle, tmp_path, mon
 
     bfm("train", "g1_learned", "--tiny", "--clips", tmp_path, "--work", tmp_path / "work", "--out", tmp_path / "model")
     assert [stage for stage in dict.fromkeys(stages) if not stage.startswith("lesson ")] == [
-        *("behaviours", "motions", "task vectors", "examples", "imitation"),
+        *("behaviours", "motions", "task vectors", "examples", "rises", "imitation"),
         *("validation", "ppo", "outcomes", "gdsf", "export"),
     ]
     model = Bundle(tmp_path / "model")
@@ -106,6 +106,16 @@ def test_bad_arguments_are_refused_before_any_work(bfm, quadruped_file, tmp_path
     ):
         assert message in bfm("train", quadruped_file, "--work", tmp_path / "work", *flags, status=2)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_folders_that_only_share_a_name_hide_no_shipped_recipe_or_model(tmp_path, monkeypatch):
+    shipped = read_recipe("g1_learned")
+    monkeypatch.chdir(tmp_path)
+    for name in ("g1", "g1_learned"):
+        (tmp_path / name).mkdir()
+    assert read_recipe("g1_learned") == shipped
+    (tmp_path / "mine.yaml").write_text(shipped.tasks.with_name("recipe.yaml").read_text())
+    assert read_recipe("mine.yaml").robot == "g1"
 
 
 def test_the_shipped_checkpoint_fits_its_recipe(g1):

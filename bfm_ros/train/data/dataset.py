@@ -22,6 +22,7 @@ from bfm_ros.train.data.tasks import make_tasks
 from bfm_ros.train.data.teacher import LessonRunner, Rollouts
 from bfm_ros.train.progress import Progress
 from bfm_ros.train.recipe import Lesson, Recipe, Teacher
+from bfm_ros.train.shadow import Rises, record_rises
 from bfm_ros.train.tensors import as_tensor, draw
 
 MIN_MOTION = 40  # steps that must be left of a motion, for an episode to start in it
@@ -44,7 +45,8 @@ class Dataset:
     z_states: Frames  # for each, a state in which it is being done
     examples: Examples | None
     righting: Tensor | None  # (poses, joints): a way to turn over
-    key: str  # which changes with all but the examples
+    rises: Rises | None  # the teacher's
+    key: str  # which changes with all but the examples and the ways up
 
 
 def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Generator[Progress, None, Dataset]:
@@ -82,7 +84,11 @@ def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Gene
         search = search_righting(recipe, actor, parts["falls"])
         found = yield from cache.get("righting", fingerprint(key, recipe.randomisation, RIGHTED), search)
         righting = found["table"] if found["score"] >= RIGHTED else None  # a failed way would only hold PPO back
-    return Dataset(**parts, examples=examples, righting=righting, key=fingerprint(key, seed))
+    rises = None
+    if teacher and teacher.rises:
+        recording = _rises(bundle, parts["falls"][-teacher.rises :])  # validation has the first
+        rises = Rises(**(yield from cache.get("rises", fingerprint(key, teacher.rises), recording)))
+    return Dataset(**parts, examples=examples, righting=righting, rises=rises, key=fingerprint(key, seed))
 
 
 def _teach(name: str, teacher: Teacher, lesson: Lesson, recipe: Recipe, actor: Actor) -> Stage:
@@ -90,6 +96,12 @@ def _teach(name: str, teacher: Teacher, lesson: Lesson, recipe: Recipe, actor: A
     for done in runner.run():
         yield Progress(f"lesson {name}", done, runner.steps)
     return runner.rollouts()._asdict()
+
+
+def _rises(teacher: Bundle, falls: Frames) -> Stage:
+    rises = record_rises(teacher, falls)
+    yield Progress("rises", len(falls), len(falls))
+    return rises._asdict()
 
 
 def _examples(actor: Actor, lessons: list[tuple[Lesson, Rollouts]]) -> Stage:
