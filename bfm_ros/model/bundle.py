@@ -131,11 +131,15 @@ def shipped_models() -> list[str]:
     return sorted(path.parent.name for path in (share_dir() / "models").glob(f"*/{MANIFEST}"))
 
 
+def means_shipped_model(name: str, folder: Path) -> bool:
+    """Whether `name` does, though it could be `folder`. Only a bundle hides the model; a folder of meshes does not."""
+    return name in shipped_models() and not (folder / MANIFEST).exists()
+
+
 def _locate(model: str | Path | None) -> Path:
-    """A folder with a shipped model's name, such as one of the robot's meshes, hides it only if it is a bundle."""
     name = str(model or DEFAULT_MODEL)
     folder = Path(name).expanduser()
-    if name in shipped_models() and not (model and (folder / MANIFEST).exists()):
+    if not model or means_shipped_model(name, folder):
         return share_dir() / "models" / name
     if not folder.exists():
         shipped = ", ".join(shipped_models())

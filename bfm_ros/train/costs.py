@@ -29,10 +29,7 @@ _WEIGHT_SHIFT = (0.5, 1.2)  # s into a task over which a foot that is to be rais
 _RESTEP_WEIGHT = 2.0  # of `footfall`, added on the way into a stance, where no velocity pays for the steps
 _BALANCING = 0.85  # of `stance`, that is waived while a foot is raised, since that leg is a counterweight
 _CROWDED = 0.045  # m between two soles, seen from above, under which they may catch on each other
-_MISPLACED = (
-    0.008,
-    0.2,
-)  # m from its wanted place among the others, over which a standing foot's cost goes from 0 to 1
+_MISPLACED = (0.008, 0.2)  # m from its place among the others, over which a standing foot's cost goes from 0 to 1
 
 
 class Step(NamedTuple):

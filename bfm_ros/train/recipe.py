@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, Po
 
 from bfm_ros.errors import ConfigError, suggest
 from bfm_ros.files import read_yaml, share_dir
-from bfm_ros.model.bundle import MANIFEST, shipped_models
+from bfm_ros.model.bundle import means_shipped_model
 from bfm_ros.model.manifest import GoalMethod, InferenceDefaults, NamedTask, RewardMethod
 from bfm_ros.prompts.library import UserTask, read_tasks
 from bfm_ros.robot.spec import Record, RobotSpec
@@ -318,7 +318,7 @@ def read_recipe(name: str | Path) -> Recipe:
         return (path.parent / Path(relative).expanduser()).resolve()
 
     def model(name: str) -> str:
-        return str(resolved(name)) if name not in shipped_models() or (resolved(name) / MANIFEST).exists() else name
+        return name if means_shipped_model(name, resolved(name)) else str(resolved(name))
 
     robot = recipe.robot
     return changed(

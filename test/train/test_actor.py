@@ -121,7 +121,7 @@ def test_it_steps_into_a_new_stance_and_out_of_it_but_not_to_lean_or_to_raise_a_
     leaning = {"left_foot.y": 0.08, "right_foot.y": 0.08}
     raised = {"left_foot.z": 0.2, "left_foot.x": 0.2}
     seconds = stepping_seconds(g1, [{}, wide, wide, {}, leaning, raised])
-    assert [0.6 < stepping < 0.96 for stepping in seconds[1:4:2]] == [True, True]
+    assert seconds == pytest.approx([0, 0.84, 0, 0.68, 0, 0], abs=0.03)  # each ends with a step of the clock
     assert seconds[0] == seconds[2] == seconds[4] == seconds[5] == 0
 
 
