@@ -87,6 +87,7 @@ class Actor(nn.Module):
         self.columns = self._columns()
         self.estimator = VelocityEstimator(self._history_columns())
         self.network = Mlp(self.columns.names, recipe.ppo.layers, len(self.joints))
+        self.goes_down = bool(recipe.teacher and recipe.teacher.postures)  # by a teacher's ways
         self.frame_size = 6 + 3 * len(self.joints)
 
         self.default = constant(robot.spec.column("default"))
@@ -224,7 +225,10 @@ class Actor(nn.Module):
         """It follows the wanted pose faster when the task asks the joints to move, as a clip does."""
         speeds = wanted[:, self.features.quantities.joint_vel].abs()
         rate = self._slew + 1.5 * speeds + 3 * speeds.mean(1, keepdim=True)
-        return approach(posture, self.wanted_pose(wanted), self.robot.dt * rate)
+        posture = approach(posture, self.wanted_pose(wanted), self.robot.dt * rate)
+        if self.goes_down:  # the way to the floor is not toward its last pose, so the network gives all of it
+            return torch.where(self.features.is_grounded(wanted)[:, None], self.default, posture)
+        return posture
 
     def _next_heading_error(self, error: Tensor, sensors: Sensors, wanted: Tensor, stepping: Tensor) -> Tensor:
         turning = -(sensors.gravity * sensors.gyro).sum(1, keepdim=True)

@@ -56,7 +56,10 @@ class CostTerms(nn.Module):
 
     def forward(self, step: Step, schedule: Schedule) -> dict[str, Tensor]:
         """For the tasks that `schedule` had during `step`."""
-        return self._wear(step) | self._violence(step, schedule) | self._rhythm(step, schedule)
+        costs = self._wear(step) | self._violence(step, schedule) | self._rhythm(step, schedule)
+        if journeys := schedule.journeys:
+            costs["pace"] = schedule.led * (~schedule.arrived * (1 - journeys.pace) + journeys.haste.clamp(max=3))
+        return costs
 
     def _wear(self, step: Step) -> dict[str, Tensor]:
         actor = self._actor

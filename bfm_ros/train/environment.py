@@ -22,12 +22,13 @@ from bfm_ros.train.worlds import Worlds
 _SLOPE = 0.6
 _WIDTH = 0.12
 _MIN_REWARD = -3.0
+_DEFICIT_ON_THE_WAY = 0.15  # whatever the state. A way up must at times go down, and a way down must not be rushed
 
 _DIVERGED = 200.0  # rad/s or m/s
 _DRIFT_TIME = 0.35  # s over which the error of velocity is averaged
 _PUSH_RATE = 0.2  # a second
 _PUSH_AXES = (1, 1, 0.3, 0.8, 0.8, 0.8)  # along and about x, y and z
-_TRACKING_PUSH = 0.25  # of the others', for a robot that follows a motion,
+_TRACKING_PUSH = 0.25  # of the others', for a robot that follows a motion or is on the floor,
 _BALANCING_PUSH = 0.1  # and for one that has a foot raised
 _LOADED = 0.3  # the share of episodes with loads
 _START_CLEARANCE = 0.005  # m
@@ -64,7 +65,7 @@ class Environment:
         robot = actor.robot
         count = worlds.count
         self._device = device = actor.default.device
-        self.schedule = Schedule(actor, data, recipe.episodes, count)
+        self.schedule = Schedule(recipe, actor, data, count)
         self._costs = CostTerms(actor).to(device)
         self._guide = Guide(recipe, actor, data, worlds).to(device)
         self._soles = Soles(robot).to(device)
@@ -120,6 +121,8 @@ class Environment:
         step = self._measure(last_action)
 
         deficit = (schedule.best - (actor.features(self._as_paid(step.quantities)) * schedule.z).sum(1)).relu()
+        if schedule.journeys:
+            deficit = deficit.masked_fill(schedule.led & ~schedule.arrived, _DEFICIT_ON_THE_WAY)
         costs = {name: getattr(self._recipe.costs, name) * cost for name, cost in self._costs(step, schedule).items()}
         reward = _SLOPE * (1 - deficit) + (-deficit / _WIDTH).exp() - sum(costs.values())
         reward = torch.where(diverged, 0, reward.clamp(min=_MIN_REWARD))
@@ -189,7 +192,8 @@ class Environment:
         chances = torch.rand(count, 2, device=self._device)
         size = (chances[:, 0] < _PUSH_RATE * self._actor.robot.dt) * chances[:, 1]
         raised = self._actor.footing.raised(self.schedule.wanted).any(1)
-        size = size * torch.where(self.schedule.holds, torch.where(raised, _BALANCING_PUSH, 1.0), _TRACKING_PUSH)
+        holds = self.schedule.holds & ~self.schedule.led
+        size = size * torch.where(holds, torch.where(raised, _BALANCING_PUSH, 1.0), _TRACKING_PUSH)
         push = self._uniform(self._recipe.randomisation.push, count, 6) * size.new_tensor(_PUSH_AXES)
         self._worlds.qvel[:, :6] += size[:, None] * push
         return size > 0
@@ -240,6 +244,8 @@ class Environment:
         schedule.follow_motions()
         qpos = self._worlds.qpos.float()
         qvel = self._worlds.qvel.float()
+        if schedule.journeys:
+            schedule.journeys.locate(qpos)
         down = gravity(qpos[:, 3:7]) + self._imu_bias
         sensors = Sensors(down, qvel[:, 3:6], qpos[:, 7:] + self._joint_offset, qvel[:, 6:]).noisy()
         self._memory.trim.zero_()  # or the network learns to undo it, and it then corrects nothing

@@ -97,6 +97,10 @@ class Features(nn.Module):
         """(batch,): whether the robot is posed within the recipe's `upright` bounds, however fast it moves."""
         return (self._excess(quantities) * self._is_pose).sum(1) <= 0
 
+    def is_grounded(self, quantities: Tensor) -> Tensor:
+        """(batch,): whether its pose is under one of those bounds, as a knee or a base on the floor is."""
+        return ((self.upright_low - quantities).relu() * self._is_pose).sum(1) > 0
+
     def needs_floor(self, quantities: Tensor) -> Tensor:
         """(batch,): whether any quantity is outside those bounds."""
         return self._excess(quantities).sum(1) > 0

@@ -8,6 +8,7 @@ from torch.nn.functional import normalize
 
 from bfm_ros.train.actor import Actor, Memory, Sensors
 from bfm_ros.train.data.frames import Frames
+from bfm_ros.train.detour import Detour
 from bfm_ros.train.features import Features, Setpoints
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, QuantityReader, gravity
 from bfm_ros.train.tensors import clamp, constant
@@ -87,11 +88,13 @@ class PolicyGraph(nn.Module):
         super().__init__()
         self.actor = actor
         self.sizes = [1] * (len(Intent._fields) - 1) + [len(actor.commanded)] + actor.memory_sizes
+        self.detour = Detour(actor) if actor.goes_down else None
+        self.sizes += [Detour.size] * actor.goes_down
 
     def split(self, memory: Tensor) -> tuple[Intent, Memory]:
         """The parts of the graph's memory (batch, size)."""
         parts = memory.split(self.sizes, 1)
-        return Intent(*parts[: len(Intent._fields)]), Memory(*parts[len(Intent._fields) :])
+        return Intent(*parts[: len(Intent._fields)]), Memory(*parts[len(Intent._fields) :][: len(Memory._fields)])
 
     def forward(
         self, joint_pos: Tensor, joint_vel: Tensor, base_quat: Tensor, gyro: Tensor, context: Tensor, memory: Tensor
@@ -100,11 +103,17 @@ class PolicyGraph(nn.Module):
         actor = self.actor
         intent, kept = self.split(memory)
         sensors = Sensors(gravity(base_quat), gyro, joint_pos, joint_vel)
+        detour = []
+        if self.detour:
+            context, *detour = self.detour(context, sensors, memory[:, -Detour.size :])
         size = len(actor.features.weight)
         task = Setpoints(context[:, :size], context[:, size:])
         observation, kept = actor.observe(kept, sensors, task)
         kept = actor.act(kept, actor.network(observation))
-        return kept.targets, torch.cat([*self._next_intent(intent, kept, sensors, task.value), *kept], 1)
+        intent = self._next_intent(intent, kept, sensors, task.value)
+        if self.detour:
+            intent = intent._replace(settling=torch.maximum(intent.settling, detour[0][:, -1:].sign()))
+        return kept.targets, torch.cat([*intent, *kept, *detour], 1)
 
     def _next_intent(self, old: Intent, memory: Memory, sensors: Sensors, wanted: Tensor) -> Intent:
         actor = self.actor

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bfm_ros.model.bundle import Bundle
 from bfm_ros.train.actor import MAX_ACTION, Actor, Memory, bounce_speed
 from bfm_ros.train.balance import Balance
 from bfm_ros.train.costs import BOUNCING, PEAK_BOUNCE
@@ -18,8 +17,7 @@ from bfm_ros.train.data.righting import righting_targets, standing_targets
 from bfm_ros.train.legs import Legs
 from bfm_ros.train.quantities import GRAVITY, GRAVITY_Z, HEIGHT, TRAVEL, VX
 from bfm_ros.train.recipe import Recipe
-from bfm_ros.train.schedule import Role, Schedule
-from bfm_ros.train.shadow import Shadow
+from bfm_ros.train.schedule import Schedule
 from bfm_ros.train.stepping import last_steps, needs_steps
 from bfm_ros.train.tensors import constant, largest, ramp, smoothstep
 from bfm_ros.train.worlds import Worlds
@@ -49,9 +47,7 @@ class Guide(nn.Module):
         self._actor = actor
         self._worlds = worlds
         robot = actor.robot
-        self._can_rise = data.rises is not None or data.righting is not None
-        self._table = constant(actor.default[None] if data.righting is None else data.righting)
-        self._shadow = recipe.teacher and data.rises and Shadow(Bundle(recipe.teacher.model), data.rises, robot)
+        self._table = None if data.righting is None else constant(data.righting)
         self._balance = Balance(actor, worlds) if recipe.ppo.balance_guide[0] else None
         spec = robot.spec
         self._stiffness = constant(spec.column("kp"))
@@ -95,9 +91,9 @@ class Guide(nn.Module):
         angles = later + self._lag * (later - legs) / actor.robot.dt + self._in_upper_body * upper_body
         actions = angles / actor.scale
 
-        lying = (schedule.role == Role.RISE) & ~schedule.arrived & self._can_rise
+        lying = schedule.led & (schedule.journeys is not None or self._table is not None)
         if lying.any():
-            lead = self._rising_targets(lying, quantities[lying]) - memory.posture[lying]
+            lead = self._rising_targets(schedule, lying, quantities[lying]) - memory.posture[lying]
             actions[lying] = (lead / actor.scales(memory)[lying]).clamp(-MAX_ACTION, MAX_ACTION)
         righting = lying[:, None]
         upright = (actor.features.is_upright(wanted) & actor.features.is_upright(quantities))[:, None] & ~righting
@@ -155,10 +151,10 @@ class Guide(nn.Module):
         placing = swinging * last_steps(memory.restep)[:, 1:]
         return torch.where(memory.restep > 0, _SWING_WEIGHT * placing, bouncing) @ self._in_leg
 
-    def _rising_targets(self, rows: Tensor, quantities: Tensor) -> Tensor:
+    def _rising_targets(self, schedule: Schedule, rows: Tensor, quantities: Tensor) -> Tensor:
         """(robots, joints) in rad, for the robots that `rows` marks, which lie in the states `quantities`."""
-        if self._shadow:
-            return self._shadow(self._worlds.qpos[rows].float(), self._worlds.qvel[rows].float())
+        if journeys := schedule.journeys:
+            return journeys.shadow(journeys.moment[rows], self._worlds.qpos[rows].float(), self._worlds.qvel[rows].float())
         actor = self._actor
         reader = actor.features.quantities
         joint_pos = quantities[:, reader.joint_pos]

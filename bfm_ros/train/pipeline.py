@@ -125,7 +125,8 @@ def _open_learner(recipe: Recipe, robot: Robot, data: Dataset, run: Run) -> Gene
         yield from imitate(actor, data.examples, recipe.teacher.epochs)
     actor.to(run.device)
     count = recipe.ppo.robots if run.device == "cpu" else recipe.ppo.cuda_robots
-    environment = Environment(recipe, actor, data, open_worlds(robot, count, recipe.randomisation, run.device))
+    worlds = open_worlds(robot, count, recipe.randomisation, run.device, reshaped=recipe.episodes.rise)
+    environment = Environment(recipe, actor, data, worlds)
     learner = Learner(recipe, actor, environment, data.examples)
     if saved:
         learner.restore(saved)

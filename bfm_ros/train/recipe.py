@@ -30,6 +30,7 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
 
 Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
 Name = Annotated[str, Field(pattern=r"^\w[\w-]*$")]  # which also names a file
+Corner = tuple[float, float, float]  # m
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -90,6 +91,7 @@ class Teacher(Record):
     phase: NonNegativeInt | None = None  # where its memory has its gait's phase, which then follows our clock
     lessons: Annotated[dict[Name, Lesson], Field(min_length=1)]
     rises: NonNegativeInt = 0  # falls that it gets up from, so that it can then guide the robots that do
+    postures: tuple[str, ...] = ()  # rewards that take it to the floor. With `rises`, it guides there and back too
     epochs: NonNegativeFloat = 12  # of imitation alone, before a new actor's PPO
     weight: NonNegativeFloat = 6  # of imitation in PPO's loss, at first
     until: PositiveInt = 100_000_000  # the step by which that has fallen to 0
@@ -175,6 +177,7 @@ class Costs(Record):
     heading: NonNegativeFloat = 0.3
     pose: NonNegativeFloat = 4
     fallen: NonNegativeFloat = 0.6
+    pace: NonNegativeFloat = 0.5
     failure: NonNegativeFloat = 0  # once. Without it, a robot whose costs outweigh its reward learns to fall
 
 
@@ -188,6 +191,10 @@ class Randomisation(Record):
     joint_damping: Range = (0, 0)  # N m s/rad, added to every joint of some robots
     centre_of_mass: NonNegativeFloat = 0.025  # m, of the heaviest link
     loads: dict[str, Range] = {}  # kg by link, on some robots
+    # Only for the robots that get up. Boxes are by link, as two corners in its frame. Each robot has the link's own
+    # shapes, or one of its boxes in their place.
+    shape: NonNegativeFloat = 0  # m by which each collision shape's size and place may be off, but for the feet's
+    boxes: dict[str, tuple[tuple[Corner, Corner], ...]] = {}
     max_delay: NonNegativeFloat = 0.015  # s, and less than a control period
     joint_offset: NonNegativeFloat = 0.012  # rad
     imu_bias: NonNegativeFloat = 0.04  # rad
@@ -198,7 +205,7 @@ class Episodes(Record):
     """The robots' shares of the work. The rest hold one task vector after another."""
 
     track: Annotated[float, Field(ge=0, le=0.5)] = 0.25  # follow a motion, if there are any
-    rise: Annotated[float, Field(ge=0, le=0.4)] = 0.08  # get up from a fall
+    rise: Annotated[float, Field(ge=0, le=0.4)] = 0.08  # get up from a fall, or go to `teacher.postures`
     assist: Share = 0.7  # the most of its weight that a rope takes from a robot that gets up
 
 
@@ -311,6 +318,8 @@ def read_recipe(name: str | Path) -> Recipe:
     recipe = read_yaml(path, Recipe)
     if not (recipe.teacher or recipe.patterns):
         raise ConfigError(f"{path} has no behaviours to learn: give it `patterns` or a `teacher`")
+    if recipe.teacher and recipe.teacher.postures and not recipe.teacher.rises:
+        raise ConfigError(f"{path}: teacher.postures needs teacher.rises")
     if recipe.validation.settle >= recipe.validation.seconds:
         raise ConfigError(f"{path}: validation.settle must be less than validation.seconds")
 

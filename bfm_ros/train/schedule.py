@@ -1,7 +1,7 @@
 """Which task each robot has, where its episodes start, and when they end.
 
 A robot has one of three roles. It tracks: its task vector follows a motion. It holds: it gets one vector after
-another. Or it rises: it starts from a fall, and holds an upright vector.
+another. Or it rises: it starts from a fall, and holds an upright vector. With a teacher's ways, those make `Journeys`.
 """
 
 from enum import IntEnum
@@ -10,12 +10,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from bfm_ros.model.bundle import Bundle
 from bfm_ros.train.actor import Actor, bounce_speed
 from bfm_ros.train.data.dataset import Dataset
 from bfm_ros.train.data.frames import Frames
+from bfm_ros.train.detour import PAUSE
 from bfm_ros.train.features import Setpoints
+from bfm_ros.train.journeys import Journeys
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, STEPPING, VX, VY
-from bfm_ros.train.recipe import Episodes
+from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.stepping import NEW_STANCE, needs_steps
 from bfm_ros.train.tensors import as_tensor, draw
 
@@ -66,18 +69,27 @@ class Role(IntEnum):
 class Schedule:
     """For `count` robots. Its tensors have a row for each."""
 
-    def __init__(self, actor: Actor, data: Dataset, shares: Episodes, count: int) -> None:
+    def __init__(self, recipe: Recipe, actor: Actor, data: Dataset, count: int) -> None:
+        shares = recipe.episodes
         self._features = features = actor.features
         self._robot = robot = actor.robot
         self._footing = actor.footing
+        self._goes_down = actor.goes_down
         self._running = actor.clocks.gait.run_speeds[1]  # m/s
         self._device = device = actor.default.device
         self._motions = data.motions.to(device)
         self._steps_left = data.steps_left.to(device)
         self._start_chance = data.start_chance.to(device)
-        self._falls = _rise_starts(actor, data).to(device)
+        self._falls = data.falls.to(device)
         self._states = data.z_states.to(device)
-        self._tabulate(data.z.to(device))
+        rising = slice(count - round(shares.rise * count), count)
+        self.journeys = None
+        z = data.z
+        if recipe.teacher and data.ways and data.way_tasks:
+            self.journeys = Journeys(actor, Bundle(recipe.teacher.model), data.ways, data.falls, count, rising)
+            self._goals = data.way_tasks.goal.to(device)  # of the vectors that follow the held ones
+            z = torch.cat([z, data.way_tasks.z])
+        self._tabulate(z.to(device))
         standing = [as_tensor(robot.standing.qpos), as_tensor(robot.standing.qvel), torch.zeros(1, 1)]
         self._standing = Frames(torch.cat([*standing, features.quantities.rest.cpu()[None]], 1), len(robot.joints))
         self._standing = self._standing.to(device)
@@ -88,7 +100,7 @@ class Schedule:
         self._tracking = slice(round(shares.track * count) if data.start_chance.any() else 0)
         self.role = torch.full((count,), Role.HOLD, device=device)
         self.role[self._tracking] = Role.TRACK
-        self.role[count - round(shares.rise * count) :] = Role.RISE
+        self.role[rising] = Role.RISE
         self.holds = self.role != Role.TRACK
 
         size = len(features.weight)
@@ -104,6 +116,12 @@ class Schedule:
         self._age = torch.zeros(count, device=device)  # s
         self._remaining = torch.zeros(count, device=device)  # s
         self._frame = torch.zeros(count, dtype=torch.long, device=device)  # in its motion, of its present state
+
+    @property
+    def led(self) -> Tensor:
+        """Whether it is getting up, or has a teacher's posture on the floor as its goal."""
+        rising = (self.role == Role.RISE) & ~self.arrived
+        return rising | self.journeys.down if self.journeys else rising
 
     def start(self, rows: Tensor) -> Frames:
         """Begins new episodes for the robots `rows`, and returns the states to put them in."""
@@ -132,8 +150,13 @@ class Schedule:
 
         rises = role == Role.RISE
         count = int(rises.sum())
-        starts.data[rises] = self._falls.data[torch.randint(len(self._falls), (count,), device=self._device)]
-        self._give(rows[rises], self._pick(self._standing_tasks, count), _RISING)
+        tasks = self._pick(self._standing_tasks, count)
+        if self.journeys:
+            starts.data[rises] = self.journeys.start(rows[rises], self._states[tasks]).data
+            self._give_goals(rows[rises], self.journeys)
+        else:
+            starts.data[rises] = self._falls.data[torch.randint(len(self._falls), (count,), device=self._device)]
+            self._give(rows[rises], tasks, _RISING)
         return starts
 
     def follow_motions(self) -> None:
@@ -164,7 +187,13 @@ class Schedule:
         lost = (sunk.abs() > _LOST_HEIGHT) | (tilt > _LOST_TILT)
         fallen = self.arrived & ((sunk > _FALLEN_HEIGHT) | (tilt > _FALLEN_TILT))
         failed = torch.where(self.holds, fallen, lost)
-        self.arrived |= (sunk < _ARRIVED_HEIGHT) & (tilt < _ARRIVED_TILT)
+        there = (sunk < _ARRIVED_HEIGHT) & (tilt < _ARRIVED_TILT)
+        journeying = (self.role == Role.RISE) & bool(self.journeys)
+        if self.journeys:
+            failed |= self.led & self.journeys.lost
+            self.journeys.count_failures(failed)
+            there = self.journeys.there.where(self.journeys.down, there)
+        self.arrived |= there
 
         rows = self._tracking
         bins = self._frame[rows] // _BIN
@@ -178,10 +207,14 @@ class Schedule:
         self._seconds_by_kind.mul_(1 - dt / _FALLS_MEMORY).index_add_(0, self._kind, holding * dt)
         self._age += dt
         self.task_age += dt
-        self._remaining -= torch.where(self.holds & ~self.arrived, dt / 2, dt)
+        self._remaining -= torch.where(self.holds & ~self.arrived, dt / 2 * ~journeying, dt)
         over = (self._remaining <= 0) & ~failed
-        goes_on = over & self.arrived & (self.role == Role.HOLD) & (self._age < _MAX_EPISODE)
-        self._give_any(goes_on.nonzero()[:, 0])
+        goes_on = over & self.arrived & (self._age < _MAX_EPISODE) & (holding | (journeying & self._goes_down))
+        self._give_any((goes_on & holding).nonzero()[:, 0])
+        if self.journeys:
+            onward = (goes_on & journeying).nonzero()[:, 0]
+            self.journeys.go_on(onward)
+            self._give_goals(onward, self.journeys)
         return failed, over, failed | (over & ~goes_on)
 
     def _tabulate(self, z: Tensor) -> None:
@@ -194,6 +227,8 @@ class Schedule:
         # A goal that travels has still joints, so its features say that the feet hardly move. That is not paid for.
         self._z = z * ~(steps & (value[:, STEPPING, None] < 0.7) & (features.owner == STEPPING))
         self._best = torch.cat([features.best(chunk) for chunk in self._z.split(_CHUNK)])
+        value = value[: len(self._states)]  # the rest are for journeys
+        steps = steps[: len(value)]
         upright = features.is_upright(value)
         rest = features.quantities.rest
         feet = features.quantities.foot_heights
@@ -213,7 +248,7 @@ class Schedule:
             dim=0, return_inverse=True, return_counts=True
         )
         self._kinds = kind
-        self._chances = counts.clamp(min=_RARE * len(z)) ** -0.5  # of each vector of a kind
+        self._chances = counts.clamp(min=_RARE * len(value)) ** -0.5  # of each vector of a kind
         self._falls_by_kind = torch.zeros_like(self._chances)
         self._seconds_by_kind = torch.zeros_like(self._chances)
 
@@ -223,12 +258,16 @@ class Schedule:
     def _give_any(self, rows: Tensor) -> Tensor:
         falls_a_minute = 60 * self._falls_by_kind / (self._seconds_by_kind + 60)
         tasks = draw((self._chances * (_BASE_FALLS + falls_a_minute).clamp(max=_MAX_FALLS))[self._kinds], len(rows))
+        self._kind[rows] = self._kinds[tasks]
         self._give(rows, tasks, torch.empty(len(rows), device=self._device).uniform_(*_HOLDING))
         return tasks
 
+    def _give_goals(self, rows: Tensor, journeys: Journeys) -> None:
+        fitting = journeys.goal[rows, None] == self._goals
+        self._give(rows, len(self._states) + (fitting * (1 + torch.rand_like(fitting.float()))).argmax(1), PAUSE)
+
     def _give(self, rows: Tensor, tasks: Tensor, seconds: Tensor | float) -> None:
         value = self._setpoints.value[tasks]
-        self._kind[rows] = self._kinds[tasks]
         self.given.value[rows] = value
         self.given.slack[rows] = self._setpoints.slack[tasks]
         self.z[rows] = self._z[tasks]
@@ -251,14 +290,6 @@ class Schedule:
         frames = self._starts[:count]
         self._starts = self._starts[count:]
         return frames
-
-
-def _rise_starts(actor: Actor, data: Dataset) -> Frames:
-    """The falls, and as many moments of the teacher's ways up, so that the end of one is learned with its start."""
-    if not data.rises:
-        return data.falls
-    qpos = data.rises.qpos[torch.randint(len(data.rises.qpos), (len(data.falls),))]
-    return Frames.join([data.falls, Frames.measure(actor.features.quantities, qpos, 0 * qpos[:, 1:])])
 
 
 def _marked(mask: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ def shrink(recipe: Recipe) -> Recipe:
     teacher = recipe.teacher
     if teacher:
         lessons = {name: changed(lesson, steps=350) for name, lesson in teacher.lessons.items()}
-        teacher = changed(teacher, lessons=lessons, epochs=5)
+        teacher = changed(teacher, lessons=lessons, postures=teacher.postures[:1], epochs=5)
     rewards = dict(list(recipe.validation.rewards.items())[:2])
     brief = dict.fromkeys(("seconds", "clip_seconds", "rise_seconds"), 0.5)
     return changed(

@@ -15,6 +15,7 @@ from bfm_ros.errors import ConfigError
 from bfm_ros.sim.scene import build_scene
 from bfm_ros.train.recipe import Randomisation
 from bfm_ros.train.robot import Robot
+from bfm_ros.train.shapes import add_boxes, reshape
 from bfm_ros.train.tensors import as_tensor
 
 _SOLVER_ITERATIONS = 10
@@ -25,7 +26,7 @@ _MAX_CONSTRAINTS = 256
 
 
 class Worlds(ABC):
-    """`count` robots with position servos, each on a floor of its own.
+    """`count` robots with position servos, each on a floor of its own. The last share `reshaped` have other shapes.
 
     The tensors are MuJoCo's fields with the robot first. They are live: writing to one changes the simulation. Those
     from `xpos` on are results, and lag the state by one step of the physics.
@@ -41,15 +42,20 @@ class Worlds(ABC):
     actuator_force: Tensor
     qfrc_bias: Tensor
 
-    def __init__(self, robot: Robot, count: int, ranges: Randomisation) -> None:
+    def __init__(self, robot: Robot, count: int, ranges: Randomisation, reshaped: float = 0) -> None:
         self.count = count
-        self.model = build_scene(robot.spec, robot.mjcf).compile()
+        scene = build_scene(robot.spec, robot.mjcf)
+        if reshaped:
+            add_boxes(scene, ranges)
+        self.model = scene.compile()
         self.model.opt.iterations = _SOLVER_ITERATIONS
         self.model.opt.ls_iterations = _LINE_SEARCH_ITERATIONS
         self.substeps = round(robot.dt / robot.spec.timestep)
         if not np.isclose(self.substeps * robot.spec.timestep, robot.dt):
             raise ConfigError("the control period must be a whole number of the robot's timesteps")
         fields = _randomise(self.model, count, ranges, robot.heaviest_link + 1)
+        if reshaped and (ranges.shape or ranges.boxes):
+            fields |= reshape(self.model, robot, ranges, np.arange(count) >= count - round(reshaped * count))
         self.joint_damping = as_tensor(fields["dof_damping"][:, 6:])  # (count, joints), N m s/rad, on the CPU
         bind = self._open(fields)
         for name in Worlds.__annotations__:
@@ -99,9 +105,9 @@ class CpuWorlds(Worlds):
 class WarpWorlds(Worlds):
     """On `device`, which is "cuda" or Warp's own "cpu"."""
 
-    def __init__(self, robot: Robot, count: int, ranges: Randomisation, device: str) -> None:
+    def __init__(self, robot: Robot, count: int, ranges: Randomisation, device: str, reshaped: float = 0) -> None:
         self._device = device
-        super().__init__(robot, count, ranges)
+        super().__init__(robot, count, ranges, reshaped)
 
     def step(self) -> None:
         """One step of the physics."""
@@ -128,9 +134,11 @@ class WarpWorlds(Worlds):
         return lambda name: warp.to_torch(getattr(data, name))
 
 
-def open_worlds(robot: Robot, count: int, ranges: Randomisation, device: str) -> Worlds:
+def open_worlds(robot: Robot, count: int, ranges: Randomisation, device: str, reshaped: float = 0) -> Worlds:
     """The faster simulator for `device`."""
-    return CpuWorlds(robot, count, ranges) if device == "cpu" else WarpWorlds(robot, count, ranges, device)
+    if device == "cpu":
+        return CpuWorlds(robot, count, ranges, reshaped)
+    return WarpWorlds(robot, count, ranges, device, reshaped)
 
 
 def _randomise(model: mujoco.MjModel, count: int, ranges: Randomisation, trunk: int) -> dict[str, Array]:

@@ -82,6 +82,7 @@ teacher:
   phase: 37
   until: 30000000
   rises: 32
+  postures: [kneel, all_fours, lie_on_front, sit, lie_on_back]
   lessons:
     upright:
       states: max(left_foot.z, right_foot.z) < 0.12
@@ -200,9 +201,15 @@ patterns:
 randomisation:
   loads: {torso: [-1.5, 3], left_hand: [0, 1.3], right_hand: [0, 1.3]}
   push: 1.2
+  shape: 0.008
+  boxes:  # a flat rubber hand, which catches on the floor where a capsule rolls, in two sizes
+    "*_wrist_yaw_link":
+      - [[0.04, -0.03, -0.043], [0.17, 0.03, 0.06]]
+      - [[0.04, -0.018, -0.035], [0.165, 0.018, 0.04]]
 
 costs:
   failure: 35
+  fallen: 0
   stance: 2
   raised_foot: 0.6
   crowding: 1
@@ -210,8 +217,8 @@ costs:
   heading: 0.6
 
 episodes:
-  track: 0.38
-  rise: 0.15
+  track: 0.35
+  rise: 0.2
   assist: 0
 
 ppo:
@@ -221,9 +228,9 @@ ppo:
   horizon: 20
   batches: 5
   kl: 0.025
-  guide: 24  # with less, the other guides wear down the arms' swings
+  guide: 40  # with less, the other guides wear down the arms' swings
   skill_guide: [40, 200000000]
-  rise_guide: [200, 240000000]
+  rise_guide: [350, 185000000]
   balance_guide: [300, 150000000]
 
 utilities:

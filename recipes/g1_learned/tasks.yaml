@@ -85,3 +85,19 @@ run:
   doc: Run forward at vx (m/s), turning left at wz (rad/s).
   parameters: {vx: 1.8, wz: 0}
   reward: near(base.vx, vx, 0.6) * near(base.vy, 0, 0.7) * near(base.wz, wz, 2)
+# These are on the floor, and need `allow_floor`.
+kneel:
+  doc: Kneel upright on both knees.
+  reward: below(max(left_knee.z, right_knee.z), 0.07, 0.08) * above(base.z, 0.42, 0.12) * near(base.pitch, 0.1, 0.8)
+all_fours:
+  doc: Rest on the hands and knees.
+  reward: below(max(left_knee.z, right_knee.z), 0.07, 0.08) * above(base.z, 0.33, 0.1) * above(base.pitch, 1.1, 0.5)
+sit:
+  doc: Sit on the floor.
+  reward: below(base.z, 0.17, 0.1) * near(base.pitch, 0, 0.9)
+lie_on_front:
+  doc: Lie face down.
+  reward: below(base.z, 0.13, 0.1) * above(base.pitch, 1.3, 0.5)
+lie_on_back:
+  doc: Lie face up.
+  reward: below(base.z, 0.13, 0.1) * below(base.pitch, -1.3, 0.5)

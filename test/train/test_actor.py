@@ -5,6 +5,7 @@ from bfm_ros import ConfigError
 from bfm_ros.train.actor import Sensors
 from bfm_ros.train.cruise import next_trim
 from bfm_ros.train.data.frames import Frames
+from bfm_ros.train.detour import PAUSE
 from bfm_ros.train.environment import Transition
 from bfm_ros.train.features import Setpoints
 from bfm_ros.train.graphs import PolicyGraph, TaskGraph
@@ -88,7 +89,9 @@ def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up
     toppled, _ = run(standing, 1.2, blank, 0.1)
     assert (toppled.pitch.item(), toppled.drop.item()) == pytest.approx((0, 0), abs=0.01)
 
-    going, memory = run(lying, 0.7, blank, 0.1)
+    pausing, memory = run(lying, 0.1, blank, PAUSE)
+    assert (pausing.pitch.item(), pausing.settling.item()) == pytest.approx((0, 1), abs=0.01)
+    going, memory = run(lying, 0.7, memory, 0.1)
     assert (going.pitch.item(), going.settling.item()) == pytest.approx((0.7, 1), abs=0.01)
     never_there, _ = run(lying, 0.2, memory, 10.1)
     assert (never_there.pitch.item(), never_there.settling.item()) == pytest.approx((1.57, 0), abs=0.02)

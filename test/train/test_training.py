@@ -25,7 +25,7 @@ def test_a_tiny_run_of_the_g1s_recipe_has_every_stage(bfm, bundle, tmp_path, mon
 
     bfm("train", "g1_learned", "--tiny", "--clips", tmp_path, "--work", tmp_path / "work", "--out", tmp_path / "model")
     assert [stage for stage in dict.fromkeys(stages) if not stage.startswith("lesson ")] == [
-        *("behaviours", "motions", "task vectors", "examples", "rises", "imitation"),
+        *("behaviours", "motions", "task vectors", "examples", "ways", "imitation"),
         *("validation", "ppo", "outcomes", "gdsf", "export"),
     ]
     model = Bundle(tmp_path / "model")

@@ -20,9 +20,9 @@ from bfm_ros.train.data.patterns import pose_pattern
 from bfm_ros.train.data.righting import RIGHTED, search_righting
 from bfm_ros.train.data.tasks import make_tasks
 from bfm_ros.train.data.teacher import LessonRunner, Rollouts
+from bfm_ros.train.data.ways import Ways, WayTasks, postures_of, record_ways, tasks_of
 from bfm_ros.train.progress import Progress
 from bfm_ros.train.recipe import Lesson, Recipe, Teacher
-from bfm_ros.train.shadow import Rises, record_rises
 from bfm_ros.train.tensors import as_tensor, draw
 
 MIN_MOTION = 40  # steps that must be left of a motion, for an episode to start in it
@@ -45,8 +45,9 @@ class Dataset:
     z_states: Frames  # for each, a state in which it is being done
     examples: Examples | None
     righting: Tensor | None  # (poses, joints): a way to turn over
-    rises: Rises | None  # the teacher's
-    key: str  # which changes with all but the examples and the ways up
+    ways: Ways | None  # the teacher's
+    way_tasks: WayTasks | None
+    key: str  # which changes with all but the examples and the way to turn over
 
 
 def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Generator[Progress, None, Dataset]:
@@ -84,11 +85,15 @@ def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Gene
         search = search_righting(recipe, actor, parts["falls"])
         found = yield from cache.get("righting", fingerprint(key, recipe.randomisation, RIGHTED), search)
         righting = found["table"] if found["score"] >= RIGHTED else None  # a failed way would only hold PPO back
-    rises = None
+    ways = way_tasks = None
     if teacher and teacher.rises:
-        recording = _rises(bundle, parts["falls"][-teacher.rises :])  # validation has the first
-        rises = Rises(**(yield from cache.get("rises", fingerprint(key, teacher.rises), recording)))
-    return Dataset(**parts, examples=examples, righting=righting, rises=rises, key=fingerprint(key, seed))
+        key = fingerprint(key, teacher.rises, teacher.postures)
+        falls = parts["falls"][-teacher.rises :]  # validation has the first
+        ways = Ways(**(yield from cache.get("ways", key, _ways(bundle, falls, teacher.postures))))
+        way_tasks = tasks_of(ways, actor, parts["buffer"])
+        parts["buffer"] = Frames.join([parts["buffer"], postures_of(ways, actor)[0]])
+    key = fingerprint(key, seed)
+    return Dataset(**parts, examples=examples, righting=righting, ways=ways, way_tasks=way_tasks, key=key)
 
 
 def _teach(name: str, teacher: Teacher, lesson: Lesson, recipe: Recipe, actor: Actor) -> Stage:
@@ -98,10 +103,10 @@ def _teach(name: str, teacher: Teacher, lesson: Lesson, recipe: Recipe, actor: A
     return runner.rollouts()._asdict()
 
 
-def _rises(teacher: Bundle, falls: Frames) -> Stage:
-    rises = record_rises(teacher, falls)
-    yield Progress("rises", len(falls), len(falls))
-    return rises._asdict()
+def _ways(teacher: Bundle, falls: Frames, postures: tuple[str, ...]) -> Stage:
+    ways = record_ways(teacher, falls, postures)
+    yield Progress("ways", 1, 1)
+    return ways._asdict()
 
 
 def _examples(actor: Actor, lessons: list[tuple[Lesson, Rollouts]]) -> Stage:

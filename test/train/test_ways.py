@@ -1,0 +1,126 @@
+"""Learning the floor from a teacher's ways."""
+
+import pytest
+import torch
+
+from bfm_ros import Bundle, ConfigError
+from bfm_ros.train.actor import Sensors
+from bfm_ros.train.data.falls import fall
+from bfm_ros.train.data.ways import STANDING, postures_of, record_ways, tasks_of
+from bfm_ros.train.detour import PAUSE, Detour
+from bfm_ros.train.graphs import TaskGraph
+from bfm_ros.train.journeys import Journeys
+from bfm_ros.train.quantities import GRAVITY, HEIGHT, VX
+from bfm_ros.train.recipe import Randomisation, Vectors, changed, read_recipe
+from bfm_ros.train.shadow import Shadow
+from bfm_ros.train.tensors import approach, as_tensor
+from bfm_ros.train.worlds import CpuWorlds, open_worlds
+
+ALL_FOURS, SITTING = 1, 2
+
+
+@pytest.fixture(scope="module")
+def falls(g1):
+    torch.manual_seed(0)
+    return fall(g1.features.quantities, changed(read_recipe("g1_learned"), vectors=Vectors(falls=16)))
+
+
+@pytest.fixture(scope="module")
+def ways(bundle, falls):
+    return record_ways(bundle, falls[:8], ("all_fours", "sit"))
+
+
+def follow(shadow, worlds, goals):
+    """Each step's base heights, over 8 s."""
+    heights = []
+    for _ in range(400):
+        qpos = worlds.qpos.float()
+        targets = shadow(shadow.locate(qpos, goals)[0], qpos, worlds.qvel.float())
+        worlds.advance(approach(worlds.ctrl, targets, torch.tensor(0.3)), torch.ones(len(goals), 1))
+        heights.append(qpos[:, 2])
+    return torch.stack(heights)
+
+
+def test_advice_from_the_state_alone_gets_robots_up_from_other_falls_than_the_teachers(g1, bundle, falls, ways):
+    worlds = CpuWorlds(g1.robot, 8, Randomisation())
+    worlds.place(slice(None), falls.qpos[8:], falls.qvel[8:])
+    heights = follow(Shadow(bundle, ways, g1.robot), worlds, torch.full((8,), STANDING))
+    assert heights[0].max() < 0.3
+    assert (heights.amax(0) > 0.7).sum() >= 6
+
+
+def test_it_takes_each_robot_down_to_its_own_posture(g1, bundle, ways):
+    worlds = CpuWorlds(g1.robot, 8, Randomisation())
+    standing = g1.robot.at_rest(8)
+    worlds.place(slice(None), as_tensor(standing.qpos), as_tensor(standing.qvel))
+    heights = follow(Shadow(bundle, ways, g1.robot), worlds, torch.tensor([ALL_FOURS, SITTING]).repeat(4))
+    assert heights[-1].reshape(4, 2).median(0).values.tolist() == pytest.approx([0.375, 0.15], abs=0.03)
+
+
+def test_each_task_asks_for_the_height_of_its_goal(g1, falls, ways):
+    tasks = tasks_of(ways, g1, falls)
+    heights = g1.features.read(tasks.z).value[:, HEIGHT]
+    medians = [heights[tasks.goal == goal].median() for goal in (STANDING, ALL_FOURS, SITTING)]
+    assert medians == pytest.approx([g1.robot.height, 0.375, 0.15], abs=0.03)
+
+
+def test_a_journey_is_lost_if_it_is_stuck_or_strays_but_not_at_its_goal(g1, bundle, falls, ways):
+    journeys = Journeys(g1, bundle, ways, falls, 3, slice(3))
+    journeys.go_on(torch.arange(3))
+    journeys.goal[:] = SITTING
+    states, goals = postures_of(ways, g1)
+    qpos = torch.stack([states.qpos[goals == SITTING][0], as_tensor(g1.robot.standing.qpos[0]), falls.qpos[0]])
+    journeys.locate(qpos)
+    assert (journeys.there[:2].tolist(), journeys.lost.tolist()) == ([True, False], [False, False, True])
+    for _ in range(110):
+        journeys.locate(qpos)
+    assert journeys.lost.tolist() == [False, True, True]
+
+
+def test_what_the_teacher_cannot_show_is_refused(g1, bundle, falls):
+    with pytest.raises(ConfigError, match=r"teacher\.postures: unknown name 'kneal'"):
+        record_ways(bundle, falls, ("kneal",))
+    with pytest.raises(ConfigError, match="under the recipe's `upright` bounds"):
+        tasks_of(record_ways(bundle, falls[:2], ("crouch",)), g1, falls)
+    teacher = Bundle("g1")
+    teacher.manifest = changed(teacher.manifest, abilities=changed(teacher.manifest.abilities, get_up=False))
+    with pytest.raises(ConfigError, match="needs a teacher that gets up"):
+        record_ways(teacher, falls, ())
+
+
+def test_the_robot_stands_for_a_moment_on_each_change_to_or_from_the_floor_and_on_no_other(g1):
+    quantities = g1.features.quantities.rest.repeat(4, 1)
+    quantities[1, VX] = 0.5
+    quantities[2:, HEIGHT] = 0.1
+    quantities[2:, GRAVITY] = torch.tensor([[1.0, 0, 0], [-1, 0, 0]])
+    standing, walking, front, back = TaskGraph(g1.features)(g1.features(quantities), torch.ones(4, 1))
+    detour = Detour(g1)
+    memory = torch.zeros(1, Detour.size)
+
+    def seconds_told_to_stand(context, down):
+        nonlocal memory
+        ticks = 0
+        for _ in range(150):
+            sensors = Sensors(down[None], torch.zeros(1, 3), g1.default[None], 0 * g1.default[None])
+            given, memory = detour(context[None], sensors, memory)
+            ticks += torch.allclose(given[0], standing, atol=1e-4)
+        return ticks / 50
+
+    upright, lying = standing[GRAVITY], front[GRAVITY]
+    asked = [(walking, upright), (front, upright), (front, lying), (back, lying), (walking, upright)]
+    assert [seconds_told_to_stand(*step) for step in asked] == pytest.approx([0, PAUSE, 0, 3, PAUSE], abs=0.03)
+
+
+@pytest.mark.parametrize("ranges", [{"shape": 0.008}, {"boxes": {"*_knee_link": [[[-0.2] * 3, [0.2] * 3]]}}])
+def test_only_the_last_robots_have_other_shapes(g1, falls, ranges):
+    def heights(reshaped):
+        torch.manual_seed(0)
+        worlds = open_worlds(g1.robot, 16, Randomisation.model_validate(ranges), "cpu", reshaped)
+        worlds.place(slice(None), falls.qpos[:1].repeat(16, 1), falls.qvel[:1].repeat(16, 1))
+        for _ in range(25):
+            worlds.advance(worlds.ctrl.clone(), torch.zeros(16, 1))
+        return worlds.xpos[:, :, 2].clone()
+
+    changes = (heights(0.5) - heights(0)).abs().amax(1)
+    assert changes[:8].max() < 1e-6
+    assert (changes[8:] > 0.002).sum() >= 2
