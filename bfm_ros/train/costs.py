@@ -29,6 +29,7 @@ _WEIGHT_SHIFT = (0.5, 1.2)  # s into a task over which a foot that is to be rais
 _RESTEP_WEIGHT = 2.0  # of `footfall`, added on the way into a stance, where no velocity pays for the steps
 _BALANCING = 0.85  # of `stance`, that is waived while a foot is raised, since that leg is a counterweight
 _CROWDED = 0.045  # m between two soles, seen from above, under which they may catch on each other
+_MAX_OFF_HEIGHT = 0.08  # m
 _MISPLACED = (0.008, 0.2)  # m from its place among the others, over which a standing foot's cost goes from 0 to 1
 
 
@@ -58,7 +59,7 @@ class CostTerms(nn.Module):
         """For the tasks that `schedule` had during `step`."""
         costs = self._wear(step) | self._violence(step, schedule) | self._rhythm(step, schedule)
         if journeys := schedule.journeys:
-            costs["pace"] = schedule.led * (~schedule.arrived * (1 - journeys.pace) + journeys.haste.clamp(max=3))
+            costs["pace"] = schedule.led * (~schedule.arrived * (1 - journeys.pace) + journeys.haste.clamp(max=2))
         return costs
 
     def _wear(self, step: Step) -> dict[str, Tensor]:
@@ -116,6 +117,7 @@ class CostTerms(nn.Module):
         misplaced = ramp(error.unflatten(1, (-1, 2)).norm(dim=2), *_MISPLACED)
         planted = (1 - _BALANCING * actor.footing.raised(wanted).amax(1)) * (step.memory.restep[:, 0] <= 0)
 
+        off_height = (step.quantities - wanted)[:, HEIGHT].abs().clamp(max=_MAX_OFF_HEIGHT)
         bounce = bounce_speed(wanted)
         in_time = -(2 * math.pi * step.memory.phases[:, 1]).sin() * PEAK_BOUNCE * bounce
         out_of_time = (step.quantities[:, VZ] - in_time).abs() / bounce.clamp(min=BOUNCING[1])
@@ -127,6 +129,7 @@ class CostTerms(nn.Module):
             "stance": upright * (1 - needs_steps(wanted)[:, 0]) * planted * misplaced.mean(1),
             "bounce": standing * ramp(bounce, *BOUNCING) * out_of_time.clamp(max=2),
             "drift": (upright | ~schedule.holds) * step.drift.norm(dim=1).clamp(max=0.5),
+            "height": upright * (1 - (1 - stepping) * ramp(bounce, *BOUNCING)) * off_height,
             "heading": upright * step.memory.heading_error[:, 0].abs(),
             "pose": ~schedule.holds * (step.quantities - schedule.next_frame)[:, reader.joint_pos].abs().mean(1),
         }

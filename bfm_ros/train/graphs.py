@@ -11,6 +11,7 @@ from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.detour import Detour
 from bfm_ros.train.features import Features, Setpoints
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, QuantityReader, gravity
+from bfm_ros.train.retry import next_wait
 from bfm_ros.train.tensors import clamp, constant
 
 _TRANSIT = 10.0  # s that the robot has to get to a posture on the floor, or back from one
@@ -39,6 +40,7 @@ class Intent(NamedTuple):
     goal_pitch: Tensor  # rad, of the last new posture
     goal_drop: Tensor  # m
     goal_on_floor: Tensor
+    wait: Tensor  # s; see `next_wait`
     command: Tensor  # (batch, commanded): the recent mean of what GDSF commands, less its value at rest
 
 
@@ -111,6 +113,7 @@ class PolicyGraph(nn.Module):
         observation, kept = actor.observe(kept, sensors, task)
         kept = actor.act(kept, actor.network(observation))
         intent = self._next_intent(intent, kept, sensors, task.value)
+        kept = kept._replace(targets=torch.where(intent.wait < 0, joint_pos, kept.targets))
         if self.detour:
             intent = intent._replace(settling=torch.maximum(intent.settling, detour[0][:, -1:].sign()))
         return kept.targets, torch.cat([*intent, *kept, *detour], 1)
@@ -147,6 +150,7 @@ class PolicyGraph(nn.Module):
             goal_pitch=torch.where(is_new, pitch, old.goal_pitch),
             goal_drop=torch.where(is_new, drop, old.goal_drop),
             goal_on_floor=on_floor.float(),
+            wait=next_wait(old.wait, old.rising, sensors.gyro, robot.dt),
             command=old.command + robot.dt / _COMMAND_TIME * (command - old.command),
         )
 

@@ -154,7 +154,7 @@ class Guide(nn.Module):
     def _rising_targets(self, schedule: Schedule, rows: Tensor, quantities: Tensor) -> Tensor:
         """(robots, joints) in rad, for the robots that `rows` marks, which lie in the states `quantities`."""
         if journeys := schedule.journeys:
-            return journeys.shadow(journeys.moment[rows], self._worlds.qpos[rows].float(), self._worlds.qvel[rows].float())
+            return journeys.advice(rows, self._worlds.qpos, self._worlds.qvel)
         actor = self._actor
         reader = actor.features.quantities
         joint_pos = quantities[:, reader.joint_pos]

@@ -15,10 +15,13 @@ _RUN_UP = 60  # steps before it, at most
 _KEPT = 0.995  # of the counts of failures, at each start
 _TURNED_BACK = 0.2  # the share of starts on a way down whose goal is to stand again
 _THERE = 0.5  # s of the way that may be left
-_TOP_PACE = 2.0  # times the teacher's, beyond which progress is paid later
-_MAX_AHEAD = 1.0  # s of the way, of that pace. A robot passes over the teacher's pauses at once
-_PATIENCE = 2.0  # s without progress, after which a robot is stuck
+_TOP_PACE = 1.8  # times the teacher's, beyond which progress is paid later
+_MAX_AHEAD = 1.5  # s of the way, of that pace. A robot passes over the teacher's pauses at once
+_PATIENCE = 2.5  # s without progress, after which a robot is stuck
 _PROGRESS = 0.1  # s of the way
+_LEAD = 0.08  # rad along the way by which the teacher is ahead. With more, the robot hurries, and its wrists buckle
+_INSISTENCE = 0.35  # rad more for each s without progress,
+_MAX_LEADS = (0.8, 0.45)  # up to so many on a way down, and on one up
 _ASTRAY = 1.8  # rad from every way down, as `Shadow` measures it. A robot that far off is falling
 
 
@@ -29,7 +32,7 @@ class Journeys:
         self._device = device = actor.default.device
         self._dt = actor.robot.dt
         self._rows = rows
-        self.shadow = Shadow(teacher, ways, actor.robot).to(device)
+        self._shadow = Shadow(teacher, ways, actor.robot).to(device)
         self._falls = falls.to(device)
         self._moments = Frames.measure(actor.features.quantities, ways.qpos, ways.qvel).to(device)
         self._goals = ways.goal.to(device)
@@ -56,8 +59,8 @@ class Journeys:
 
     @property
     def haste(self) -> Tensor:
-        """The s of a way down by which it is too far ahead."""
-        return self.down * (self._paid - self._seconds_left[self.moment] - _MAX_AHEAD).relu()
+        """The s of its way by which it is too far ahead."""
+        return (self._paid - self._seconds_left[self.moment] - _MAX_AHEAD).relu()
 
     @property
     def lost(self) -> Tensor:
@@ -92,7 +95,7 @@ class Journeys:
     def locate(self, qpos: Tensor) -> None:
         """Takes the robots' positions, once in each step."""
         rows = self._rows
-        self.moment[rows], self._distance[rows] = self.shadow.locate(qpos[rows], self.goal[rows])
+        self.moment[rows], self._distance[rows] = self._shadow.locate(qpos[rows], self.goal[rows])
         left = self._seconds_left[self.moment]
         further = left < self._best - _PROGRESS
         self._best = left.where(further, self._best)
@@ -100,6 +103,11 @@ class Journeys:
         paid = left.where(self._paid.isinf(), self._paid)
         self.pace = ((paid - left) / self._dt).clamp(-_TOP_PACE, _TOP_PACE)
         self._paid = paid - self.pace * self._dt
+
+    def advice(self, rows: Tensor, qpos: Tensor, qvel: Tensor) -> Tensor:
+        """Joint targets in rad for the robots `rows`. The longer one is held up, the further on the teacher is."""
+        lead = (_LEAD + _INSISTENCE * self._waited).minimum(torch.where(self.down, *_MAX_LEADS))
+        return self._shadow(self.moment[rows], lead[rows], qpos[rows].float(), qvel[rows].float())
 
     def _before_failures(self, count: int) -> Tensor:
         self._failures *= _KEPT**count

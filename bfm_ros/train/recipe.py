@@ -174,6 +174,7 @@ class Costs(Record):
     stance: NonNegativeFloat = 0
     bounce: NonNegativeFloat = 0.3
     drift: NonNegativeFloat = 0.7
+    height: NonNegativeFloat = 0
     heading: NonNegativeFloat = 0.3
     pose: NonNegativeFloat = 4
     fallen: NonNegativeFloat = 0.6
@@ -192,7 +193,7 @@ class Randomisation(Record):
     centre_of_mass: NonNegativeFloat = 0.025  # m, of the heaviest link
     loads: dict[str, Range] = {}  # kg by link, on some robots
     # Only for the robots that get up. Boxes are by link, as two corners in its frame. Each robot has the link's own
-    # shapes, or one of its boxes in their place.
+    # shapes, or one of its boxes in their place: every link's first, or every link's second, and so on.
     shape: NonNegativeFloat = 0  # m by which each collision shape's size and place may be off, but for the feet's
     boxes: dict[str, tuple[tuple[Corner, Corner], ...]] = {}
     max_delay: NonNegativeFloat = 0.015  # s, and less than a control period

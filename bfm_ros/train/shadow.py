@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.model.networks import Policy
 from bfm_ros.robot.state import States
-from bfm_ros.train.data.ways import STANDING, Ways
+from bfm_ros.train.data.ways import Ways
 from bfm_ros.train.quantities import gravity
 from bfm_ros.train.robot import Robot
 from bfm_ros.train.tensors import as_tensor, constant
@@ -22,8 +22,6 @@ _TILT_WEIGHT = 3.0  # for the direction of gravity
 _HEIGHT_WEIGHT = 4.0  # for a standing height
 _WEAK_JOINT = (0.1, 0.3)  # a joint with under this part of the strongest one's torque, such as a wrist, counts so much
 _HASTE = 0.1  # rad^2 by which a moment may be less similar, for each s that it is nearer the end
-_LEAD_UP = 0.4  # rad along a way up,
-_LEAD_DOWN = 0.09  # and along one down, which gravity helps
 _STRIDE = 2  # moments from one that is searched to the next
 
 
@@ -39,11 +37,10 @@ class Shadow(nn.Module):
         self._moments = constant(self._describe(ways.qpos))
         self._lateness = constant(_HASTE * robot.dt * ways.steps_left)
         self._goals = constant(ways.goal, torch.long)
-
-        travelled = self._moments.diff(dim=0, prepend=self._moments[:1]).norm(dim=1).double().cumsum(0)
-        ends = torch.arange(len(travelled)) + ways.steps_left
-        lead = torch.where(ways.goal == STANDING, _LEAD_UP, _LEAD_DOWN)
-        self._memory = ways.memory[torch.searchsorted(travelled, travelled + lead).minimum(ends)].numpy()
+        steps = self._moments.diff(dim=0, prepend=self._moments[:1]).norm(dim=1)
+        self._travelled = constant(steps.double().cumsum(0), torch.double)
+        self._ends = constant(torch.arange(len(steps)) + ways.steps_left, torch.long)
+        self._memory = ways.memory.numpy()
         self._contexts = ways.context.numpy()
 
     def locate(self, qpos: Tensor, goals: Tensor) -> tuple[Tensor, Tensor]:
@@ -56,9 +53,10 @@ class Shadow(nn.Module):
             moments[goals == goal] = own[(distances + self._lateness[own]).argmin(1)]
         return moments, (states - self._moments[moments]).norm(dim=1)
 
-    def forward(self, moments: Tensor, qpos: Tensor, qvel: Tensor) -> Tensor:
-        """Joint targets (robots, joints) in rad, for robots that have got to `moments`."""
-        rows = moments.cpu().numpy()
+    def forward(self, moments: Tensor, lead: Tensor, qpos: Tensor, qvel: Tensor) -> Tensor:
+        """Joint targets (robots, joints) in rad, for robots that have got to `moments`, from `lead` rad further on."""
+        ahead = torch.searchsorted(self._travelled, self._travelled[moments] + lead)
+        rows = ahead.minimum(self._ends[moments]).cpu().numpy()
         states = States(qpos.cpu().numpy(), qvel.cpu().numpy())
         targets, _ = self._policy(states, self._contexts[rows], self._memory[rows])
         return as_tensor(targets).to(qpos.device)

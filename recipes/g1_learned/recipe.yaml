@@ -202,10 +202,12 @@ randomisation:
   loads: {torso: [-1.5, 3], left_hand: [0, 1.3], right_hand: [0, 1.3]}
   push: 1.2
   shape: 0.008
-  boxes:  # a flat rubber hand, which catches on the floor where a capsule rolls, in two sizes
-    "*_wrist_yaw_link":
-      - [[0.04, -0.03, -0.043], [0.17, 0.03, 0.06]]
-      - [[0.04, -0.018, -0.035], [0.165, 0.018, 0.04]]
+  boxes:
+    "*_wrist_yaw_link":  # a flat rubber hand catches on the floor, where a capsule rolls
+      - [[0.04, -0.018, -0.035], [0.165, 0.018, 0.045]]
+    pelvis:  # a flat back does not rock forward as a sphere does
+      - [[-0.056, -0.06, -0.105], [0.058, 0.06, -0.03]]
+      - [[-0.054, -0.055, -0.122], [0.055, 0.055, -0.035]]
 
 costs:
   failure: 35
@@ -214,11 +216,12 @@ costs:
   raised_foot: 0.6
   crowding: 1
   bounce: 0.5
+  height: 3  # a few centimetres hardly change phi . z
   heading: 0.6
 
 episodes:
-  track: 0.35
-  rise: 0.2
+  track: 0.37
+  rise: 0.17
   assist: 0
 
 ppo:
@@ -230,7 +233,7 @@ ppo:
   kl: 0.025
   guide: 40  # with less, the other guides wear down the arms' swings
   skill_guide: [40, 200000000]
-  rise_guide: [350, 185000000]
+  rise_guide: [350, 240000000]
   balance_guide: [300, 150000000]
 
 utilities:

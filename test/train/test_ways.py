@@ -30,12 +30,12 @@ def ways(bundle, falls):
     return record_ways(bundle, falls[:8], ("all_fours", "sit"))
 
 
-def follow(shadow, worlds, goals):
+def follow(shadow, worlds, goals, lead):
     """Each step's base heights, over 8 s."""
     heights = []
     for _ in range(400):
         qpos = worlds.qpos.float()
-        targets = shadow(shadow.locate(qpos, goals)[0], qpos, worlds.qvel.float())
+        targets = shadow(shadow.locate(qpos, goals)[0], torch.tensor(lead), qpos, worlds.qvel.float())
         worlds.advance(approach(worlds.ctrl, targets, torch.tensor(0.3)), torch.ones(len(goals), 1))
         heights.append(qpos[:, 2])
     return torch.stack(heights)
@@ -44,7 +44,7 @@ def follow(shadow, worlds, goals):
 def test_advice_from_the_state_alone_gets_robots_up_from_other_falls_than_the_teachers(g1, bundle, falls, ways):
     worlds = CpuWorlds(g1.robot, 8, Randomisation())
     worlds.place(slice(None), falls.qpos[8:], falls.qvel[8:])
-    heights = follow(Shadow(bundle, ways, g1.robot), worlds, torch.full((8,), STANDING))
+    heights = follow(Shadow(bundle, ways, g1.robot), worlds, torch.full((8,), STANDING), 0.4)
     assert heights[0].max() < 0.3
     assert (heights.amax(0) > 0.7).sum() >= 6
 
@@ -53,7 +53,7 @@ def test_it_takes_each_robot_down_to_its_own_posture(g1, bundle, ways):
     worlds = CpuWorlds(g1.robot, 8, Randomisation())
     standing = g1.robot.at_rest(8)
     worlds.place(slice(None), as_tensor(standing.qpos), as_tensor(standing.qvel))
-    heights = follow(Shadow(bundle, ways, g1.robot), worlds, torch.tensor([ALL_FOURS, SITTING]).repeat(4))
+    heights = follow(Shadow(bundle, ways, g1.robot), worlds, torch.tensor([ALL_FOURS, SITTING]).repeat(4), 0.1)
     assert heights[-1].reshape(4, 2).median(0).values.tolist() == pytest.approx([0.375, 0.15], abs=0.03)
 
 
