@@ -30,6 +30,8 @@ _MIN_DEVIATION = 0.02  # rad; a direction with less is noise
 _OUTLIERS = 0.002  # the part of a posture's states beyond each end of a range
 _SAME_STANCE = (0.015, 0.015, 0.05)  # m, m and rad by which a foot may differ from its usual place
 _SAMPLE = 10_000  # standing states, among which to look for that
+_LOW_STATES = 500  # standing ones, which show how low the legs come
+_CLEAR = 0.12  # m above the floor, over which a leg may be anywhere
 _SUPPORT_DEPTH = 0.012  # m above the lowest point within which a point carries the robot
 
 
@@ -47,6 +49,7 @@ class Posture:
     high: Array  # (coordinates,)
     support: Array  # the collision spheres that carry it
     support_heights: Array  # m, which they keep
+    lowest: Array  # (spheres,), m: the height that each may come down to
     floor: bool  # whether it needs `allow_floor`
     penalty: float
 
@@ -158,9 +161,17 @@ class Postures:
             high=np.maximum(high, middle),
             support=support,
             support_heights=heights[support],
+            lowest=np.zeros(len(heights)) if rest is None else self._lowest(states),
             floor=bool(self._floor[rows[0]]),
             penalty=float(self.penalties[rows[0]]),
         )
+
+    def _lowest(self, standing: States) -> Array:
+        """No leg comes nearer the floor than in these states, or a low stance would be stretched into kneeling."""
+        kinematics = self._kinematics
+        low = standing[np.argsort(standing.base_pos[:, 2])[:_LOW_STATES]]
+        heights = kinematics.spheres.heights(kinematics.frames(low)).min(0).clip(0, _CLEAR * kinematics.parts.scale)
+        return heights * np.isin(kinematics.spheres.links, kinematics.model.jnt_bodyid[1:][kinematics.legs] - 1)
 
 
 def lower_body(kinematics: Kinematics, states: States) -> Array:

@@ -203,12 +203,12 @@ class PoseSearch:
         free = np.flatnonzero(posture.low < posture.high)
         quantities, centres = self._place(posture, np.vstack([x, x + _DIFFERENCE * np.eye(len(x))[free]]))
         heights = centres[..., 2] - self._kinematics.spheres.radii
-        buried = heights[0] < -_SUPPORT_TOLERANCE / 2
+        spare = heights - posture.lowest + _SUPPORT_TOLERANCE / 2
         errors = np.hstack(
             [
                 _stack(residuals, quantities),
                 self._clearance.depths(centres) / self._depth_tolerance,
-                (heights[:, buried] + _SUPPORT_TOLERANCE / 2) / _SUPPORT_TOLERANCE,
+                spare[:, spare[0] < 0] / _SUPPORT_TOLERANCE,
                 (heights[:, posture.support] - posture.support_heights) / _SUPPORT_TOLERANCE,
             ]
         )

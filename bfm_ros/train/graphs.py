@@ -138,7 +138,7 @@ class PolicyGraph(nn.Module):
         elapsed = robot.dt * (1 + (_TRANSIT / _STEADYING - 1) * there.float())
         transit = torch.maximum(old.transit - elapsed, _TRANSIT * sets_off.float())
         on_its_way = transit > 0
-        posing = (pose - memory.posture).abs().amax(1, keepdim=True) > _POSED
+        posing = ((pose - memory.posture).abs().amax(1, keepdim=True) > _POSED) & ~on_floor
         command = (wanted - actor.features.quantities.rest)[:, actor.commanded]
         upright_drop = torch.maximum(drop, old.drop - _RISING_SPEED * robot.dt)
         return Intent(

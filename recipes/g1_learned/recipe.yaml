@@ -220,8 +220,8 @@ costs:
   heading: 0.6
 
 episodes:
-  track: 0.37
-  rise: 0.17
+  track: 0.4
+  rise: 0.16
   assist: 0
 
 ppo:

@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 
 from bfm_ros import Bundle, PromptError, TaskEngine, rollout
+from bfm_ros.evaluation.floor import POSTURES, score_get_ups
 from bfm_ros.evaluation.robustness import score_shoves
 from bfm_ros.evaluation.scoring import Suite, score, score_suite
+from bfm_ros.inference.proposals import Proposer
+from bfm_ros.robot.quantities import Quantities
+from bfm_ros.sim.loop import ClosedLoop
 
 
 @pytest.fixture(scope="module")
@@ -46,19 +50,51 @@ def test_it_stays_up_when_it_is_shoved(learned):
     assert score_shoves(learned, 8, seed=0)["falls"] == 0
 
 
-def test_the_floor_is_refused_and_scores_nothing_in_a_suite(learned):
-    lying = "below(base.z, 0.13, 0.1) * above(base.pitch, 1.3, 0.5)"
+def test_what_it_cannot_do_is_refused_and_scores_nothing_in_a_suite(learned):
+    handstand = "above(min(left_foot.z, right_foot.z), 1.1, 0.2)"
     with pytest.raises(PromptError, match="out of reach"):
-        learned.reward(lying)
-    result = score_suite(learned, Suite(tasks={"lie": lying, "stand": "stand"}, seconds=2), seeds=1)
-    assert (result["refused"], result["tasks"]["lie"], result["falls"]) == ("lie", 0, 0)
+        learned.reward(handstand)
+    result = score_suite(learned, Suite(tasks={"up": handstand, "stand": "stand"}, seconds=2), seeds=1)
+    assert (result["refused"], result["tasks"]["up"], result["falls"]) == ("up", 0, 0)
     assert result["mean"] == pytest.approx(0.5, abs=0.03)
     with pytest.raises(PromptError, match="task 'slip': unknown name"):
         score_suite(learned, Suite(tasks={"slip": "wlak", "stand": "stand"}))
 
 
-def test_a_goal_on_one_leg_is_refused_and_a_stance_is_not(learned):
+def test_it_keeps_a_foot_in_the_air(learned):
+    (run,) = rollout(learned.bundle, [learned.reward('stand_on_leg("right", 0.22)')], seconds=8)
+    assert run.quantities["left_foot.z"][run.time > 3].min() > 0.15
+    assert not run.fallen.any()
+
+
+def test_it_goes_to_each_posture_on_the_floor(learned):
+    names = POSTURES[1:]
+    runs = rollout(learned.bundle, [learned.reward(name) for name in names], seconds=10)
+    scores = [score(run, learned.language.compile(name), after=9) for name, run in zip(names, runs, strict=True)]
+    assert min(scores) > 0.8, scores
+
+
+def test_on_the_floor_it_says_that_it_has_settled(learned):
+    loop = ClosedLoop(learned.bundle, [0], "cpu")
+    context = learned.reward("sit").context[None]
+    settling = []
+    for _ in range(400):
+        loop.step(context)
+        settling.append(loop.tick.settling[0])
+    assert all(settling[:150])
+    assert not settling[-1]
+
+
+def test_it_gets_up_after_most_falls(learned):
+    assert score_get_ups(learned, 10, seed=0, device="cpu")["stood"] >= 8
+
+
+def test_without_states_on_one_leg_such_a_goal_is_refused_and_a_stance_is_not(learned):
+    bundle = learned.bundle
+    quantities = Quantities(bundle.kinematics, bundle.buffer)
+    low = np.maximum(quantities["left_foot.z"], quantities["right_foot.z"]) < 0.05
+    proposer = Proposer(bundle.kinematics, Quantities(bundle.kinematics, bundle.buffer[low]), bundle.floor[low], True)
     with pytest.raises(PromptError, match="does not stand on one leg"):
-        learned.goal({"left_hip_pitch_joint": -0.8, "left_knee_joint": 1.3})
-    split = learned.goal({"left_hip_pitch_joint": -0.45, "right_hip_pitch_joint": 0.05})
-    assert split.pose[0] < split.pose[6] - 0.3
+        proposer.for_goal(learned.check_goal(["left_hip_pitch_joint", "left_knee_joint"], [-0.8, 1.3]))
+    split = proposer.for_goal(learned.check_goal(["left_hip_pitch_joint", "right_hip_pitch_joint"], [-0.45, 0.05]))
+    assert split.joint_pos[0, 0] < split.joint_pos[0, 6] - 0.3

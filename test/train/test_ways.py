@@ -12,6 +12,7 @@ from bfm_ros.train.graphs import TaskGraph
 from bfm_ros.train.journeys import Journeys
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, VX
 from bfm_ros.train.recipe import Randomisation, Vectors, changed, read_recipe
+from bfm_ros.train.retry import next_wait
 from bfm_ros.train.shadow import Shadow
 from bfm_ros.train.tensors import approach, as_tensor
 from bfm_ros.train.worlds import CpuWorlds, open_worlds
@@ -109,6 +110,17 @@ def test_the_robot_stands_for_a_moment_on_each_change_to_or_from_the_floor_and_o
     upright, lying = standing[GRAVITY], front[GRAVITY]
     asked = [(walking, upright), (front, upright), (front, lying), (back, lying), (walking, upright)]
     assert [seconds_told_to_stand(*step) for step in asked] == pytest.approx([0, PAUSE, 0, 3, PAUSE], abs=0.03)
+
+
+def test_only_a_robot_that_is_stuck_on_its_way_up_goes_slack():
+    rising = torch.tensor([[1.0], [1], [0]])
+    gyro = torch.tensor([[0, 0.1, 0], [0, 0.8, 0], [0, 0, 0]])
+    waits = [torch.zeros(3, 1)]
+    for _ in range(250):
+        waits.append(next_wait(waits[-1], rising, gyro, 0.02))
+    slack = torch.cat(waits, 1) < 0
+    assert (0.02 * slack.sum(1)).tolist() == pytest.approx([1.2, 0, 0], abs=0.03)
+    assert 0.02 * slack[0].nonzero().min() == pytest.approx(2.5, abs=0.05)
 
 
 @pytest.mark.parametrize("ranges", [{"shape": 0.008}, {"boxes": {"*_knee_link": [[[-0.2] * 3, [0.2] * 3]]}}])
