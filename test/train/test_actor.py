@@ -91,6 +91,7 @@ def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up
 
     pausing, memory = run(lying, 0.1, blank, PAUSE)
     assert (pausing.pitch.item(), pausing.settling.item()) == pytest.approx((0, 1), abs=0.01)
+    _, memory = run(lying, 0.1, memory, 0.1)
     going, memory = run(lying, 0.7, memory, 0.1)
     assert (going.pitch.item(), going.settling.item()) == pytest.approx((0.7, 1), abs=0.01)
     never_there, _ = run(lying, 0.2, memory, 10.1)
