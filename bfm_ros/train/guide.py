@@ -160,5 +160,6 @@ class Guide(nn.Module):
         joint_pos = quantities[:, reader.joint_pos]
         feet_are_under = quantities[:, reader.foot_heights].amax(1) < quantities[:, HEIGHT]
         may_stand = (quantities[:, GRAVITY_Z] < _LEVEL) & feet_are_under
+        assert self._table is not None
         turning = righting_targets(actor, self._table, quantities[:, GRAVITY], joint_pos)
         return standing_targets(actor, joint_pos).where(may_stand[:, None], turning)

@@ -73,7 +73,7 @@ def test_a_journey_is_lost_if_it_is_stuck_or_strays_but_not_at_its_goal(g1, bund
     qpos = torch.stack([states.qpos[goals == SITTING][0], as_tensor(g1.robot.standing.qpos[0]), falls.qpos[0]])
     journeys.locate(qpos)
     assert (journeys.there[:2].tolist(), journeys.lost.tolist()) == ([True, False], [False, False, True])
-    for _ in range(110):
+    for _ in range(130):
         journeys.locate(qpos)
     assert journeys.lost.tolist() == [False, True, True]
 

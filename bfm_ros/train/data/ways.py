@@ -105,7 +105,7 @@ def _follow(loop: ClosedLoop, contexts: np.ndarray, goals: np.ndarray) -> Ways:
     rate = loop.bundle.manifest.control_rate
     held = round(_HELD * rate)
     arrival = np.zeros(len(goals), int)  # each one's first step at its goal
-    rows = []
+    rows: list[tuple[np.ndarray, ...]] = []
     while len(rows) < min(arrival.max() + held, MAX_SETTLE * rate):
         loop.step(contexts[goals])
         rows.append((loop.states.qpos, loop.states.qvel, loop.tick.memory, contexts[goals]))
