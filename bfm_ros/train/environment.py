@@ -9,6 +9,7 @@ from torch.nn.functional import one_hot
 from bfm_ros.train.actor import Actor, Sensors
 from bfm_ros.train.costs import TOUCHING, CostTerms, Step
 from bfm_ros.train.data.dataset import Dataset
+from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.guide import Guide
 from bfm_ros.train.quantities import STEPPING, VX, VY, gravity
 from bfm_ros.train.recipe import Recipe
@@ -30,6 +31,7 @@ _PUSH_RATE = 0.2  # a second
 _PUSH_AXES = (1, 1, 0.3, 0.8, 0.8, 0.8)  # along and about x, y and z
 _TRACKING_PUSH = 0.25  # of the others', for a robot that follows a motion or is on the floor,
 _BALANCING_PUSH = 0.1  # and for one that has a foot raised
+_HARMLESS_PUSH = 0.15  # likewise
 _LOADED = 0.3  # the share of episodes with loads
 _START_CLEARANCE = 0.005  # m
 _START_JOINT_NOISE = 0.03  # rad
@@ -128,7 +130,8 @@ class Environment:
         reward = torch.where(diverged, 0, reward.clamp(min=_MIN_REWARD))
 
         arrived = schedule.arrived.clone()
-        failed, cut, ended = schedule.advance(step.quantities)
+        parts = (worlds.qpos.float(), worlds.qvel.float(), self._memory.phases[:, :1], step.quantities)
+        failed, cut, ended = schedule.advance(Frames(torch.cat(parts, 1), len(actor.joints)))
         failures = failed / actor.robot.dt * 60
         self._tally(steps=torch.ones_like(reward), reward=reward, deficit=deficit, failures_a_minute=failures)
         self._tally(arrived=arrived.float(), **{f"cost/{name}": cost for name, cost in costs.items()})
@@ -148,7 +151,7 @@ class Environment:
             for role, rows in members.items()
             for name, total in totals.items()
             if rows.any()
-        }
+        } | {"hold/falls_to_replay": len(self.schedule.replays)}
 
     def _as_paid(self, quantities: Tensor) -> Tensor:
         """A stance wants still feet, but they must move to get there."""
@@ -196,6 +199,7 @@ class Environment:
         size = size * torch.where(holds, torch.where(raised, _BALANCING_PUSH, 1.0), _TRACKING_PUSH)
         push = self._uniform(self._recipe.randomisation.push, count, 6) * size.new_tensor(_PUSH_AXES)
         self._worlds.qvel[:, :6] += size[:, None] * push
+        self.schedule.replays.excuse(size > _HARMLESS_PUSH)
         return size > 0
 
     def _reset(self, rows: Tensor) -> None:

@@ -22,6 +22,8 @@ _PROGRESS = 0.1  # s of the way
 _LEAD = 0.08  # rad along the way by which the teacher is ahead. With more, the robot hurries, and its wrists buckle
 _INSISTENCE = 0.35  # rad more for each s without progress,
 _MAX_LEADS = (0.8, 0.45)  # up to so many on a way down, and on one up
+_PRESSING = 8.0  # by how much of their effort the arms push harder, for each s without progress,
+_MAX_PRESSING = 3.0  # and at most. Friction can jam an arm that the teacher's momentum carries through
 _ASTRAY = 1.8  # rad from every way down, as `Shadow` measures it. A robot that far off is falling
 
 
@@ -105,9 +107,13 @@ class Journeys:
         self._paid = paid - self.pace * self._dt
 
     def advice(self, rows: Tensor, qpos: Tensor, qvel: Tensor) -> Tensor:
-        """Joint targets in rad for the robots `rows`. The longer one is held up, the further on the teacher is."""
+        """Joint targets in rad for the robots `rows`.
+
+        The longer one is held up, the further on the teacher is, and the harder it pushes on a way up.
+        """
         lead = (_LEAD + _INSISTENCE * self._waited).minimum(torch.where(self.down, *_MAX_LEADS))
-        return self._shadow(self.moment[rows], lead[rows], qpos[rows].float(), qvel[rows].float())
+        pressing = (_PRESSING * self._waited).clamp(max=_MAX_PRESSING) * ~self.down
+        return self._shadow(self.moment[rows], lead[rows], pressing[rows], qpos[rows].float(), qvel[rows].float())
 
     def _before_failures(self, count: int) -> Tensor:
         self._failures *= _KEPT**count

@@ -19,6 +19,7 @@ from bfm_ros.train.features import Setpoints
 from bfm_ros.train.journeys import Journeys
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, STEPPING, VX, VY
 from bfm_ros.train.recipe import Recipe
+from bfm_ros.train.replays import Replays
 from bfm_ros.train.stepping import NEW_STANCE, needs_steps
 from bfm_ros.train.tensors import as_tensor, draw
 
@@ -112,6 +113,8 @@ class Schedule:
         self.next_frame = torch.zeros(count, size, device=device)  # of a motion; `wanted` is a mean around it
         self.arrived = torch.zeros(count, dtype=torch.bool, device=device)  # near its task's height and tilt, so far
         self.task_age = torch.zeros(count, device=device)  # s
+        self.replays = Replays(self._standing[torch.zeros_like(self.role)])
+        self._levelled = torch.zeros_like(self.arrived)  # near its task's tilt, so far
         self._kind = torch.zeros(count, dtype=torch.long, device=device)  # of its held vector
         self._age = torch.zeros(count, device=device)  # s
         self._remaining = torch.zeros(count, device=device)  # s
@@ -147,6 +150,7 @@ class Schedule:
         )
         choice = draw(torch.tensor(_STARTS, device=self._device), count)
         starts.data[holds] = torch.stack([option.data for option in options])[choice, torch.arange(count)]
+        self._replay(rows, holds.nonzero()[:, 0], starts)
 
         rises = role == Role.RISE
         count = int(rises.sum())
@@ -176,16 +180,18 @@ class Schedule:
         self.next_frame[rows] = window[:, _LAG]
         self.ahead[rows] = self._motions.quantities[frame + self._steps_left[frame].clamp(max=_AHEAD)]
 
-    def advance(self, quantities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Takes the robots' quantities after a step.
+    def advance(self, now: Frames) -> tuple[Tensor, Tensor, Tensor]:
+        """Takes the robots' states after a step.
 
         Returns, for each, whether it has failed, whether its task is over, and whether it needs a new episode.
         """
-        error = self.wanted - quantities
+        error = self.wanted - now.quantities
         sunk = error[:, HEIGHT] / self._robot.height
         tilt = error[:, GRAVITY].norm(dim=1)
         lost = (sunk.abs() > _LOST_HEIGHT) | (tilt > _LOST_TILT)
-        fallen = self.arrived & ((sunk > _FALLEN_HEIGHT) | (tilt > _FALLEN_TILT))
+        holding = self.role == Role.HOLD
+        self._levelled |= holding & (tilt < _ARRIVED_TILT)
+        fallen = (self.arrived & (sunk > _FALLEN_HEIGHT)) | ((self.arrived | self._levelled) & (tilt > _FALLEN_TILT))
         failed = torch.where(self.holds, fallen, lost)
         there = (sunk < _ARRIVED_HEIGHT) & (tilt < _ARRIVED_TILT)
         journeying = (self.role == Role.RISE) & bool(self.journeys)
@@ -202,7 +208,7 @@ class Schedule:
         self._frame[rows] += 1
 
         dt = self._robot.dt
-        holding = self.role == Role.HOLD
+        self.replays.keep(failed)
         self._falls_by_kind.mul_(1 - dt / _FALLS_MEMORY).index_add_(0, self._kind, (holding & failed).float())
         self._seconds_by_kind.mul_(1 - dt / _FALLS_MEMORY).index_add_(0, self._kind, holding * dt)
         self._age += dt
@@ -210,7 +216,8 @@ class Schedule:
         self._remaining -= torch.where(self.holds & ~self.arrived, dt / 2 * ~journeying, dt)
         over = (self._remaining <= 0) & ~failed
         goes_on = over & self.arrived & (self._age < _MAX_EPISODE) & (holding | (journeying & self._goes_down))
-        self._give_any((goes_on & holding).nonzero()[:, 0])
+        changing = (goes_on & holding).nonzero()[:, 0]
+        self.replays.begin(changing, self._give_any(changing), now[changing])
         if self.journeys:
             onward = (goes_on & journeying).nonzero()[:, 0]
             self.journeys.go_on(onward)
@@ -262,6 +269,16 @@ class Schedule:
         self._give(rows, tasks, torch.empty(len(rows), device=self._device).uniform_(*_HOLDING))
         return tasks
 
+    def _replay(self, rows: Tensor, holds: Tensor, starts: Frames) -> None:
+        """Lets some of the robots `rows[holds]` start with a change of task that ended in a fall."""
+        self.replays.excuse(rows)
+        replays, tasks, states = self.replays.draw(holds)
+        starts.data[holds[replays]] = states.data
+        rows = rows[holds[replays]]
+        self._give(rows, tasks, _HOLDING[1])
+        self._kind[rows] = self._kinds[tasks]
+        self._age[rows] = _MAX_EPISODE
+
     def _give_goals(self, rows: Tensor, journeys: Journeys) -> None:
         fitting = journeys.goal[rows, None] == self._goals
         self._give(rows, len(self._states) + (fitting * (1 + torch.rand_like(fitting.float()))).argmax(1), PAUSE)
@@ -275,6 +292,7 @@ class Schedule:
         self.wanted[rows] = value
         self.ahead[rows] = value
         self.arrived[rows] = False
+        self._levelled[rows] = False
         self.task_age[rows] = 0
         self._remaining[rows] = seconds
 

@@ -33,7 +33,10 @@ class Shadow(nn.Module):
         self._policy = Policy(teacher, "cpu")
         self._height = robot.height
         torques = robot.spec.column("effort_limit")
-        self._joint_weights = constant(np.where(torques < _WEAK_JOINT[0] * torques.max(), _WEAK_JOINT[1], 1))
+        weak = torques < _WEAK_JOINT[0] * torques.max()
+        in_arms = np.isin(np.arange(len(weak)), [joint for arm in robot.kinematics.arms for joint in arm])
+        self._joint_weights = constant(np.where(weak, _WEAK_JOINT[1], 1))
+        self._presses = constant(in_arms & ~weak)
         self._moments = constant(self._describe(ways.qpos))
         self._lateness = constant(_HASTE * robot.dt * ways.steps_left)
         self._goals = constant(ways.goal, torch.long)
@@ -53,13 +56,16 @@ class Shadow(nn.Module):
             moments[goals == goal] = own[(distances + self._lateness[own]).argmin(1)]
         return moments, (states - self._moments[moments]).norm(dim=1)
 
-    def forward(self, moments: Tensor, lead: Tensor, qpos: Tensor, qvel: Tensor) -> Tensor:
-        """Joint targets (robots, joints) in rad, for robots that have got to `moments`, from `lead` rad further on."""
+    def forward(self, moments: Tensor, lead: Tensor, pressing: Tensor, qpos: Tensor, qvel: Tensor) -> Tensor:
+        """Joint targets (robots, joints) in rad, for robots that have got to `moments`, from `lead` rad further on.
+
+        The arms' strong joints push harder, by the part `pressing` (robots,) of their effort.
+        """
         ahead = torch.searchsorted(self._travelled, self._travelled[moments] + lead)
         rows = ahead.minimum(self._ends[moments]).cpu().numpy()
         states = States(qpos.cpu().numpy(), qvel.cpu().numpy())
-        targets, _ = self._policy(states, self._contexts[rows], self._memory[rows])
-        return as_tensor(targets).to(qpos.device)
+        targets = as_tensor(self._policy(states, self._contexts[rows], self._memory[rows])[0]).to(qpos.device)
+        return targets + pressing[:, None] * self._presses * (targets - qpos[:, 7:])
 
     def _describe(self, qpos: Tensor) -> Tensor:
         height = _HEIGHT_WEIGHT / self._height * qpos[:, 2:3]

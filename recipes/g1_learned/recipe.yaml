@@ -173,15 +173,15 @@ patterns:
       outward: [0, 0.14]
     moves: [{joints: {"*_shoulder_roll_joint": 1}, hold: [0.1, 1.3], chance: 0.6}]
   one_leg_level:  # as goals ask for it
-    count: 250
+    count: 450
     legs:
       raised: [left_foot]
       height: [-0.1, -0.01]
       roll: [-0.03, 0.12]
-      pitch: [-0.1, 0.1]
-      lift: [0.07, 0.3]
-      forward: [-0.25, 0.3]
-      outward: [0, 0.2]
+      pitch: [-0.14, 0.1]
+      lift: [0.03, 0.3]  # a foot that hardly clears the floor may as well rest on it, but must not carry
+      forward: [-0.28, 0.32]
+      outward: [0, 0.24]
   far_reach:
     count: 500
     moves:
@@ -193,10 +193,13 @@ patterns:
       - {joints: {right_shoulder_roll_joint: 1}, hold: [0, 2], chance: 0.5}
       - {joints: {waist_yaw_joint: 1}, hold: [-0.8, 0.8], chance: 0.3}
   turned:
-    count: 150
+    count: 300
     moves: [{joints: {waist_yaw_joint: 1}, hold: [0.2, 0.9]}]
   stand:
     count: 60
+
+vectors:
+  recombined: 8000
 
 randomisation:
   loads: {torso: [-1.5, 3], left_hand: [0, 1.3], right_hand: [0, 1.3]}
@@ -206,7 +209,7 @@ randomisation:
     "*_wrist_yaw_link":  # a flat rubber hand catches on the floor, where a capsule rolls
       - [[0.04, -0.018, -0.035], [0.165, 0.018, 0.045]]
     pelvis:  # a flat back does not rock forward as a sphere does
-      - [[-0.056, -0.06, -0.105], [0.058, 0.06, -0.03]]
+      - [[-0.052, -0.05, -0.133], [0.052, 0.05, -0.035]]
       - [[-0.054, -0.055, -0.122], [0.055, 0.055, -0.035]]
 
 costs:
@@ -217,7 +220,7 @@ costs:
   crowding: 1
   bounce: 0.5
   height: 3  # a few centimetres hardly change phi . z
-  heading: 0.6
+  heading: 1.5
 
 episodes:
   track: 0.4

@@ -36,7 +36,7 @@ def follow(shadow, worlds, goals, lead):
     heights = []
     for _ in range(400):
         qpos = worlds.qpos.float()
-        targets = shadow(shadow.locate(qpos, goals)[0], torch.tensor(lead), qpos, worlds.qvel.float())
+        targets = shadow(shadow.locate(qpos, goals)[0], torch.tensor(lead), torch.zeros(1), qpos, worlds.qvel.float())
         worlds.advance(approach(worlds.ctrl, targets, torch.tensor(0.3)), torch.ones(len(goals), 1))
         heights.append(qpos[:, 2])
     return torch.stack(heights)

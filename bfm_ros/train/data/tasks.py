@@ -20,6 +20,7 @@ CHUNK = 250  # vectors that are made at once
 
 _INFERENCE_STATES = 12_000  # of the buffer
 _RESCALED = 0.35  # the share of goals whose velocity is scaled, mostly down to a creep
+_MISMATCHED = 0.25  # the share of travelling goals with another's velocity, as when a prompt asks for low and fast
 _AXIS_DROPPED = 0.25  # the chance that a goal's velocity leaves out an axis, as most commands do
 _EMPHASISED = 0.3  # the share of vectors in which each quantity's weight is changed
 _EMPHASIS = 0.35  # the standard deviation of that change's logarithm
@@ -60,7 +61,11 @@ def _held(features: Features, behaviours: Frames) -> tuple[Tensor, Frames]:
 def _goals(actor: Actor, behaviours: Frames) -> tuple[Tensor, Frames]:
     count = len(behaviours)
     scale = torch.where(torch.rand(count, 1) < _RESCALED, torch.empty(count, 1).uniform_(0.15, 1.2), 1)
-    travel = travel_of(behaviours) * scale * (torch.rand(count, len(TRAVEL)) > _AXIS_DROPPED)
+    travel = travel_of(behaviours)
+    moving = travel.any(1).nonzero()[:, 0]
+    mixed = torch.stack([column[torch.randperm(len(moving))] for column in travel[moving].T], 1)
+    travel[moving] = mixed.where(torch.rand(len(moving), 1) < _MISMATCHED, travel[moving])
+    travel = travel * scale * (torch.rand(count, len(TRAVEL)) > _AXIS_DROPPED)
     return actor.features.mean(as_goals(behaviours, travel, actor).quantities), _one_of_each(behaviours)
 
 
