@@ -8,10 +8,11 @@ import numpy as np
 from bfm_ros.evaluation.scoring import falls
 from bfm_ros.prompts.kinds import PlacePrompt
 from bfm_ros.prompts.velocity import AXES
-from bfm_ros.robot.place import Place, place_of
+from bfm_ros.robot.place import Place, place_of, yaw_of
+from bfm_ros.robot.spec import RobotSpec
 from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
-from bfm_ros.sim.rollout import rollout
+from bfm_ros.sim.rollout import Rollout, rollout
 from bfm_ros.tasking.session import Session
 from bfm_ros.tasking.status import TaskOutcome
 
@@ -23,6 +24,7 @@ SLOW_SECONDS = 12.0
 _RAMP = 2.0  # s before a velocity counts
 _SLOWEST = 0.1  # m/s
 _STRAIGHT_SECONDS = 30.0
+_STRIDES = 2.0  # s at the end over which the heading is averaged, since the base swings with each step
 _BLENDED = (0.3, 0.9)  # m/s
 _RELATIVE_ERROR = 0.3
 _ERROR_AT_SPEED = (0.05, 0.05, 0.1)  # m/s and rad/s
@@ -93,7 +95,7 @@ def score_speeds(engine: TaskEngine, count: int, seed: int, **options: Any) -> d
     tasks = [engine.velocity(speed) for speed in wanted]
     runs = rollout(engine.bundle, tasks, seconds=_STRAIGHT_SECONDS, seeds=range(seed, seed + count), **options)
     speeds = np.array([run.quantities["base.vx"][run.time > _RAMP].mean() for run in runs])
-    turns = np.degrees([abs(run.quantities["base.wz"].mean()) * _STRAIGHT_SECONDS for run in runs])
+    turns = np.degrees([abs(_turn(engine.bundle.robot, run)) for run in runs])
     return {
         "means": {f"{asked:g} m/s": float(speed) for asked, speed in zip(wanted, speeds, strict=True)},
         "worst_speed_error": float(np.abs(speeds - wanted).max()),
@@ -115,3 +117,9 @@ def score_blends(engine: TaskEngine, count: int, seed: int, **options: Any) -> d
         "largest_drop": float(-steps.min()),
         "falls": falls(runs),
     }
+
+
+def _turn(robot: RobotSpec, run: Rollout) -> float:
+    """The rad from its first heading to its last."""
+    headings = np.unwrap(yaw_of(*(run.states.to_world(axis) for axis in robot.base_axes[:2])))
+    return float(headings[run.time > run.time[-1] - _STRIDES].mean() - headings[0])

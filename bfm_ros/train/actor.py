@@ -13,21 +13,21 @@ from torch import Tensor, nn
 
 from bfm_ros.train.clocks import Clocks
 from bfm_ros.train.columns import AXIAL, POLAR, Columns
-from bfm_ros.train.cruise import VelocityEstimator, next_trim
+from bfm_ros.train.cruise import VelocityEstimator, max_trim, next_trim
 from bfm_ros.train.features import Features, Setpoints
 from bfm_ros.train.mlp import Mlp
 from bfm_ros.train.quantities import BOUNCE, COMMAND, GRAVITY, SPIN, STEPPING, TRAVEL, VX, VY, VZ, WZ
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.robot import Robot
 from bfm_ros.train.stepping import Footing, last_steps, needs_steps
-from bfm_ros.train.tensors import approach, clamp, constant, ramp
+from bfm_ros.train.tensors import approach, clamp, constant, fraction, ramp
 from bfm_ros.train.trend import Trend
 
 HISTORY = 4  # frames
 MAX_ACTION = 12.0
 
 _MAX_INPUT = 10.0
-_GRAVITY_GAIN = 2.0  # in the network's input
+_FRAME_GAINS = (2.0, 0.5, 1.5, 0.15, 0.5)  # in the network's input, for each of `Sensors` and for the last action
 _TIPPED = (-0.75, -0.3)  # gravity's z, over which the robot comes to lie on its side
 _SENSOR_NOISE = (0.006, 0.08, 0.003, 0.4)  # the most, for each of `Sensors`. Much more hides a sway on one foot
 _MAX_HEADING_ERROR = 0.4  # rad
@@ -44,6 +44,11 @@ class Sensors(NamedTuple):
     gyro: Tensor  # rad/s
     joint_pos: Tensor  # rad
     joint_vel: Tensor  # rad/s
+
+    @property
+    def turning(self) -> Tensor:
+        """(batch, 1): the rad/s about the vertical, to the left."""
+        return -(self.gravity * self.gyro).sum(1, keepdim=True)
 
     def noisy(self, scale: float = 1.0) -> "Sensors":
         """With `scale` times the noise that training assumes."""
@@ -68,13 +73,29 @@ class Memory(NamedTuple):
     means: Tensor  # see `Trend`
 
 
+class Orders(NamedTuple):
+    """All that the actor takes from a task alone, so that no tick has to work it out. Each part is (batch, size)."""
+
+    wanted: Tensor  # the quantities; with the next, the task's `Setpoints`
+    slack: Tensor
+    ticks: Tensor  # of the clocks
+    needs_steps: Tensor
+    stance: Tensor  # m; see `Footing`
+    planted: Tensor
+    max_trim: Tensor  # m/s
+    posture: Tensor  # rad
+    posture_step: Tensor  # rad by which the actor's own may move toward that in a tick
+    bounce: Tensor  # m/s
+    swings: Tensor  # rad/s for each joint
+
+
 def bounce_speed(wanted: Tensor) -> Tensor:
     """(batch,): the vertical speed that the quantities `wanted` ask of the base without a direction, in m/s."""
     return (wanted[:, BOUNCE] - wanted[:, VZ].abs()).relu()
 
 
 class Actor(nn.Module):
-    """A tick is `observe`, then `network`, then `act`."""
+    """A task gives `orders`. A tick under those is `observe`, then `network`, then `act`."""
 
     def __init__(self, recipe: Recipe, robot: Robot) -> None:
         super().__init__()
@@ -103,9 +124,11 @@ class Actor(nn.Module):
             *map(self.features.quantities.columns.names.index, self.steered.values()),
         ]  # by GDSF
         self._tipped_scale = constant([action.tipped_scale or action.scale for action in robot.actions])
+        self._tips = not torch.equal(self._tipped_scale, self.scale)
         self._slew = constant([action.slew for action in robot.actions])
-        self._only_stepping = constant(torch.arange(len(self.features.weight)) == STEPPING)
-        self._travel = constant(torch.eye(len(self.features.weight))[TRAVEL])
+        self._corrections = constant(torch.eye(len(self.features.weight))[[*TRAVEL, STEPPING]])
+        self._frame_gains = constant(np.repeat(_FRAME_GAINS, [3, 3, *[len(self.joints)] * 3]))
+        self._frame_at_rest = constant(torch.cat([torch.zeros(6), self.default, torch.zeros(2 * len(self.joints))]))
         self._max_step = constant(robot.spec.column("max_step"))
 
     @property
@@ -124,78 +147,98 @@ class Actor(nn.Module):
         self.network.restore(saved["actor"])
         self.estimator.network.restore(saved["estimator"])
 
-    def observe(self, memory: Memory, sensors: Sensors, task: Setpoints) -> tuple[Tensor, Memory]:
+    def orders(self, task: Setpoints) -> Orders:
+        """The posture follows the wanted pose faster when the task asks the joints to move, as a clip does."""
+        wanted = task.value
+        speeds = wanted[:, self.features.quantities.joint_vel].abs()
+        posture = self.wanted_pose(wanted)
+        posture_step = self.robot.dt * (self._slew + 1.5 * speeds + 3 * speeds.mean(1, keepdim=True))
+        if self.goes_down:  # the way to the floor is not toward its last pose, so the network gives all of it
+            grounded = self.features.is_grounded(wanted)[:, None]
+            posture = self.default.where(grounded, posture)
+            posture_step = (self.upper - self.lower).where(grounded, posture_step)
+        return Orders(
+            *task,
+            ticks=self.clocks.ticks(wanted[:, VX, None]),
+            needs_steps=needs_steps(wanted),
+            stance=self.footing.stance(wanted),
+            planted=self.footing.planted(wanted),
+            max_trim=max_trim(wanted[:, VX : VY + 1]),
+            posture=posture,
+            posture_step=posture_step,
+            bounce=bounce_speed(wanted)[:, None],
+            swings=self.swing_speeds(wanted) if self.robot.upper_body else 0 * posture,
+        )
+
+    def observe(self, memory: Memory, sensors: Sensors, orders: Orders) -> tuple[Tensor, Memory]:
         """The network's input (batch, columns), and the memory with this tick in it."""
         quantities = self.features.quantities
         started = memory.started > 0.5
-        phases = self.clocks.advance(memory.phases, task.value[:, VX, None])
-        stance, restep = self.footing(memory.stance, memory.restep, task.value, phases[:, :1])
-        stepping = self.stepping(task.value, memory._replace(restep=restep))
-        # A goal that turns or creeps has feet that hardly move. Told so, the network would rather stand.
-        wanted = task.value + self._only_stepping * (stepping - task.value[:, STEPPING, None]).relu()
-        frame = torch.cat(
-            [
-                _GRAVITY_GAIN * sensors.gravity,
-                0.5 * sensors.gyro,
-                1.5 * (sensors.joint_pos - self.default),
-                0.15 * sensors.joint_vel,
-                0.5 * memory.action,
-            ],
-            1,
-        )
-        older = torch.where(started, memory.history[:, : -self.frame_size], frame.repeat(1, HISTORY - 1))
+        phases = fraction(memory.phases + orders.ticks)
+        stance, restep = self.footing(memory.stance, memory.restep, orders.stance, phases[:, :1])
+        restep = restep * orders.planted
+        stepping = torch.maximum(orders.needs_steps, restep.sign())
+        frame = self._frame_gains * (torch.cat([*sensors, memory.action], 1) - self._frame_at_rest)
+        older = torch.where(started, memory.history[:, : -self.frame_size], torch.cat([frame] * (HISTORY - 1), 1))
         history = torch.cat([frame, older], 1)
         trend, means = self.trend(memory.means, frame, started)
-        velocity = wanted[:, VX : VY + 1]
+        velocity = orders.wanted[:, VX : VY + 1]
         estimate = self.estimator(history)
-        expected, trim = next_trim(memory.expected, memory.trim, velocity, estimate, stepping, self.robot.dt)
+        most = stepping * orders.max_trim
+        expected, trim = next_trim(memory.expected, memory.trim, velocity, estimate, most, self.robot.dt)
         memory = Memory(
-            started=torch.ones_like(memory.started),
+            started=(memory.started + 1).sign(),
             history=history,
             action=memory.action,
-            posture=self._next_posture(torch.where(started, memory.posture, sensors.joint_pos), wanted),
-            targets=torch.where(started, memory.targets, sensors.joint_pos),
+            posture=approach(memory.posture.where(started, sensors.joint_pos), orders.posture, orders.posture_step),
+            targets=memory.targets.where(started, sensors.joint_pos),
             phases=phases,
-            heading_error=self._next_heading_error(memory.heading_error, sensors, wanted, stepping),
+            heading_error=self._next_heading_error(memory.heading_error, sensors, orders.wanted, stepping),
             expected=expected,
             trim=trim,
             stance=stance,
             restep=restep,
             means=means,
         )
-        wanted = self.corrected(wanted, memory)
-        angles = 2 * math.pi * memory.phases
-        gait, bounce = torch.stack([angles.sin(), angles.cos()], 2).unbind(1)
+        wanted = self.corrected(orders.wanted, memory, stepping)
+        angles = 2 * math.pi * phases
+        gait, bounce = torch.cat([angles.sin(), angles.cos()], 1)[:, [0, 2, 1, 3]].split(2, 1)
+        steps = 2 * stepping
         parts = [
-            memory.history,
+            history,
             (wanted - quantities.rest) / self.features.unit,
-            2 * task.slack,
+            2 * orders.slack,
             (4 * (memory.posture - sensors.joint_pos)).clamp(-4, 4),
             (wanted[:, quantities.joint_pos] - memory.posture).clamp(-2, 2),
             0.2 * (wanted[:, quantities.joint_vel] - sensors.joint_vel),
             (5 * (wanted[:, GRAVITY] - sensors.gravity)).clamp(-4, 4),
             0.7 * (wanted[:, SPIN] - sensors.gyro),
             6 * memory.heading_error,
-            3 * (velocity + memory.trim - estimate),  # the network heeds this far more than the wanted velocity
+            3 * (velocity + trim - estimate),  # the network heeds this far more than the wanted velocity
             gait,
-            2 * stepping * gait,
-            2 * stepping,
-            8 * (1 - stepping) * bounce_speed(wanted)[:, None] * bounce,
+            steps * gait,
+            steps,
+            8 * (1 - stepping) * orders.bounce * bounce,
             3 * last_steps(restep),
             trend,
         ]
         if self.robot.upper_body:
-            parts.append(self.swing_speeds(wanted) * self.clocks.waves(memory.phases)[:, self.upper_body])
+            parts.append(orders.swings * self.clocks.waves(phases)[:, self.upper_body])
         return torch.cat(parts, 1).clamp(-_MAX_INPUT, _MAX_INPUT), memory
 
     def stepping(self, wanted: Tensor, memory: Memory) -> Tensor:
         """(batch, 1), from 0 to 1: whether it is to step now, for the quantities `wanted` or into their stance."""
-        return torch.maximum(needs_steps(wanted), (memory.restep > 0).float())
+        return torch.maximum(needs_steps(wanted), memory.restep.sign())
 
-    def corrected(self, wanted: Tensor, memory: Memory) -> Tensor:
-        """The quantities `wanted` (batch, quantities), with a velocity that makes up for the robot's past errors."""
-        turning = _HEADING_GAIN * needs_steps(wanted) * memory.heading_error
-        return wanted + torch.cat([memory.trim, turning], 1) @ self._travel
+    def corrected(self, wanted: Tensor, memory: Memory, stepping: Tensor) -> Tensor:
+        """The quantities `wanted` (batch, quantities), with a velocity that makes up for the robot's past errors.
+
+        They also say that it is `stepping`. A goal that turns or creeps has feet that hardly move, and told so, the
+        network would rather stand.
+        """
+        turning = _HEADING_GAIN * stepping * memory.heading_error
+        more_stepping = (stepping - wanted[:, STEPPING : STEPPING + 1]).relu()
+        return wanted + torch.cat([memory.trim, turning, more_stepping], 1) @ self._corrections
 
     def act(self, memory: Memory, action: Tensor) -> Memory:
         """The memory once `action` (batch, joints) is taken. Its `targets` go to the servos."""
@@ -205,7 +248,9 @@ class Actor(nn.Module):
 
     def scales(self, memory: Memory) -> Tensor:
         """(batch, joints): the rad for an action of 1, at the latest reading of gravity."""
-        tipped = ramp(memory.history[:, 2:3] / _GRAVITY_GAIN, *_TIPPED)
+        if not self._tips:
+            return self.scale.expand_as(memory.action)
+        tipped = ramp(memory.history[:, 2:3] / _FRAME_GAINS[0], *_TIPPED)
         return self.scale + tipped * (self._tipped_scale - self.scale)
 
     def wanted_pose(self, wanted: Tensor) -> Tensor:
@@ -221,19 +266,10 @@ class Actor(nn.Module):
         speeds = wanted[:, quantities.joint_speed] - wanted[:, quantities.joint_vel][:, self.upper_body].abs()
         return speeds * ramp(speeds, *_SWINGING)
 
-    def _next_posture(self, posture: Tensor, wanted: Tensor) -> Tensor:
-        """It follows the wanted pose faster when the task asks the joints to move, as a clip does."""
-        speeds = wanted[:, self.features.quantities.joint_vel].abs()
-        rate = self._slew + 1.5 * speeds + 3 * speeds.mean(1, keepdim=True)
-        posture = approach(posture, self.wanted_pose(wanted), self.robot.dt * rate)
-        if self.goes_down:  # the way to the floor is not toward its last pose, so the network gives all of it
-            return torch.where(self.features.is_grounded(wanted)[:, None], self.default, posture)
-        return posture
-
     def _next_heading_error(self, error: Tensor, sensors: Sensors, wanted: Tensor, stepping: Tensor) -> Tensor:
-        turning = -(sensors.gravity * sensors.gyro).sum(1, keepdim=True)
-        forgetting = stepping / _HEADING_MEMORY + (1 - stepping) / _STANDING_HEADING_MEMORY
-        error = error + self.robot.dt * (wanted[:, WZ, None] - turning - forgetting * error)
+        dt = self.robot.dt
+        kept = 1 - dt / _STANDING_HEADING_MEMORY + (dt / _STANDING_HEADING_MEMORY - dt / _HEADING_MEMORY) * stepping
+        error = kept * error + dt * (wanted[:, WZ : WZ + 1] - sensors.turning)
         return error.clamp(-_MAX_HEADING_ERROR, _MAX_HEADING_ERROR)
 
     def _frame_columns(self) -> Columns:

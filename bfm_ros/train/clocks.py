@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from bfm_ros.errors import ConfigError
 from bfm_ros.train.recipe import Gait
 from bfm_ros.train.robot import Robot
-from bfm_ros.train.tensors import constant, ramp, smoothstep
+from bfm_ros.train.tensors import constant, fraction, ramp, smoothstep
 
 
 class Clocks(nn.Module):
@@ -40,9 +40,12 @@ class Clocks(nn.Module):
 
     def advance(self, phases: Tensor, vx: Tensor) -> Tensor:
         """The phases one control period later."""
+        return fraction(phases + self.ticks(vx))
+
+    def ticks(self, vx: Tensor) -> Tensor:
+        """(batch, 2): how far each clock goes in one control period."""
         period = self._blend(self.gait.period, vx)
-        later = phases + self._dt / torch.cat([period, 0 * period + self.gait.bounce_period], 1)
-        return later - later.floor()
+        return self._dt / torch.cat([period, 0 * period + self.gait.bounce_period], 1)
 
     def waves(self, phases: Tensor, lead: float = 0.0) -> Tensor:
         """(batch, joints): each joint's way of moving back and forth, from -1 to 1, `lead` periods on."""

@@ -31,14 +31,15 @@ class VelocityEstimator(nn.Module):
         return (self.network(history) + self._mirror * self.network(self._history.mirror(history))) / 2
 
 
-def next_trim(
-    expected: Tensor, trim: Tensor, wanted: Tensor, estimate: Tensor, stepping: Tensor, dt: float
-) -> tuple[Tensor, Tensor]:
-    """The velocity `expected` of a robot that obeys, and the `trim`, after `dt` s. Each is (batch, 2), in m/s.
+def max_trim(wanted: Tensor) -> Tensor:
+    """(batch, 1), in m/s, for the velocity `wanted` (batch, 2)."""
+    return _MAX_TRIM[0] + _MAX_TRIM[1] * wanted.norm(dim=1, keepdim=True)
 
-    `stepping` (batch, 1) is from 0 to 1. A robot that is to stand has no trim.
-    """
+
+def next_trim(
+    expected: Tensor, trim: Tensor, wanted: Tensor, estimate: Tensor, most: Tensor, dt: float
+) -> tuple[Tensor, Tensor]:
+    """The velocity `expected` of a robot that obeys, and a `trim` of up to `most`, after `dt` s. All are in m/s."""
     expected = expected + dt / _RESPONSE_TIME * (wanted - expected)
     trim = trim + dt / _TRIM_TIME * (expected - estimate).clamp(-_MAX_ERROR, _MAX_ERROR)
-    most = stepping * (_MAX_TRIM[0] + _MAX_TRIM[1] * wanted.square().sum(1, keepdim=True).sqrt())
     return expected, clamp(trim, -most, most)

@@ -31,7 +31,7 @@ _PUSH_RATE = 0.2  # a second
 _PUSH_AXES = (1, 1, 0.3, 0.8, 0.8, 0.8)  # along and about x, y and z
 _TRACKING_PUSH = 0.25  # of the others', for a robot that follows a motion or is on the floor,
 _BALANCING_PUSH = 0.1  # and for one that has a foot raised
-_HARMLESS_PUSH = 0.15  # likewise
+_HARMLESS_PUSH = 0.3  # of the hardest; a fall after a lighter one is still put down to the task
 _LOADED = 0.3  # the share of episodes with loads
 _START_CLEARANCE = 0.005  # m
 _START_JOINT_NOISE = 0.03  # rad
@@ -253,7 +253,7 @@ class Environment:
         down = gravity(qpos[:, 3:7]) + self._imu_bias
         sensors = Sensors(down, qvel[:, 3:6], qpos[:, 7:] + self._joint_offset, qvel[:, 6:]).noisy()
         self._memory.trim.zero_()  # or the network learns to undo it, and it then corrects nothing
-        seen, self._memory = actor.observe(self._memory, sensors, schedule.given)
+        seen, self._memory = actor.observe(self._memory, sensors, actor.orders(schedule.given))
 
         known = [
             seen[:, : actor.frame_size],

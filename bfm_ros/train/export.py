@@ -17,7 +17,8 @@ from bfm_ros.robot.state import States
 from bfm_ros.train.actor import Actor
 from bfm_ros.train.data.dataset import Dataset
 from bfm_ros.train.gdsf.pursuit import Pursuer
-from bfm_ros.train.graphs import EncoderGraph, Intent, PolicyGraph, Representation, TaskGraph
+from bfm_ros.train.graphs import ContextGraph, EncoderGraph, PolicyGraph, Representation, TaskGraph
+from bfm_ros.train.intent import Intent
 from bfm_ros.train.onnx_files import POLICY_OUTPUTS, PROBES, Graph, write_graphs
 from bfm_ros.train.quantities import FIELDS
 from bfm_ros.train.recipe import Recipe
@@ -46,6 +47,7 @@ def export_model(
     phi, task, size, buffer = learned or Representation(features, TaskGraph(features), features.size, data.buffer)
     encoder = EncoderGraph(features.quantities, phi)
     policy = PolicyGraph(actor)
+    task = ContextGraph(task, policy)
 
     states = States(buffer.qpos[:PROBES].numpy(), buffer.qvel[:PROBES].numpy())
     fields = robot.kinematics.fields(states, FIELDS)

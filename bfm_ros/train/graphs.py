@@ -1,56 +1,45 @@
 """The modules that become a bundle's encoder, task and policy graphs."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from bfm_ros.train.actor import Actor, Memory, Sensors
+from bfm_ros.train.actor import Actor, Memory, Orders, Sensors
+from bfm_ros.train.attitude import Attitude, missed_turn
 from bfm_ros.train.data.frames import Frames
-from bfm_ros.train.detour import Detour
+from bfm_ros.train.detour import next_pause
 from bfm_ros.train.features import Features, Setpoints
-from bfm_ros.train.quantities import GRAVITY, HEIGHT, QuantityReader, gravity
-from bfm_ros.train.retry import next_wait
+from bfm_ros.train.intent import POSTURE_SIZE, Goal, Intender, Intent, posture_of
+from bfm_ros.train.quantities import QuantityReader
 from bfm_ros.train.tensors import clamp, constant
 
-_TRANSIT = 10.0  # s that the robot has to get to a posture on the floor, or back from one
-_STEADYING = 0.6  # s for which it must be there
-_NEW_PITCH = 0.3  # rad, and
-_NEW_HEIGHT = 0.15  # standing heights, by which a task must differ from the last one to be a new posture
-_THERE_TILT = 0.45  # the distance between two directions of gravity, and
-_THERE_JOINTS = 0.35  # rad RMS over the legs, within which the robot is in a posture
-_RISING_SPEED = 0.3  # m/s at which it is expected to come up from a squat
-_COMMAND_TIME = 0.3  # s; about as long as the robot takes to follow a change
-_POSED = 0.02  # rad
+_Parts = TypeVar("_Parts", bound=NamedTuple)
 
 
-class Intent(NamedTuple):
-    """The first elements of the policy's memory, all but the last (batch, 1). A manifest's `intent` has the first four.
+class Extras(NamedTuple):
+    """The last elements of the policy's memory, each (batch, size)."""
 
-    They are for the guards, and the network does not read them. Nothing says by which path it goes to the floor or
-    leaves it, so on the way it is taken to intend whatever pitch and height it has.
-    """
-
-    pitch: Tensor  # rad
-    drop: Tensor  # m
-    settling: Tensor
-    rising: Tensor
-    transit: Tensor  # s that it still has for the way
-    goal_pitch: Tensor  # rad, of the last new posture
-    goal_drop: Tensor  # m
-    goal_on_floor: Tensor
-    wait: Tensor  # s; see `next_wait`
-    command: Tensor  # (batch, commanded): the recent mean of what GDSF commands, less its value at rest
+    left: Tensor  # see `Attitude`
+    pause: Tensor  # s; see `next_pause`
+    posture: Tensor  # likewise
 
 
 class Representation(NamedTuple):
     """What a bundle's task vectors mean."""
 
     phi: nn.Module  # from quantities (batch, quantities) to features (batch, size) of length 1
-    task: nn.Module  # from z and `allow_floor` to the policy's context
+    task: nn.Module  # from z and `allow_floor` to setpoints, side by side
     size: int
     buffer: Frames
+
+
+def standing_setpoints(features: Features) -> Tensor:
+    """Those of the robot at rest, side by side in one row."""
+    return torch.cat(features.read(features(features.quantities.rest[None])), 1)
 
 
 class EncoderGraph(nn.Module):
@@ -67,12 +56,12 @@ class EncoderGraph(nn.Module):
 
 
 class TaskGraph(nn.Module):
-    """A task vector to its setpoints, side by side, which are the policy's context."""
+    """A task vector to its setpoints, side by side."""
 
     def __init__(self, features: Features) -> None:
         super().__init__()
         self.features = features
-        self.standing = constant(torch.cat(features.read(features(features.quantities.rest[None])), 1))
+        self.standing = constant(standing_setpoints(features))
 
     def forward(self, z: Tensor, allow_floor: Tensor) -> Tensor:
         """Without `allow_floor` (batch, 1), a posture on the floor becomes standing, and a run a walk."""
@@ -84,76 +73,69 @@ class TaskGraph(nn.Module):
 
 
 class PolicyGraph(nn.Module):
-    """One tick of the actor."""
+    """One tick of the actor. Its time goes on the number of operators, so the `context` holds all that it can."""
 
     def __init__(self, actor: Actor) -> None:
         super().__init__()
         self.actor = actor
-        self.sizes = [1] * (len(Intent._fields) - 1) + [len(actor.commanded)] + actor.memory_sizes
-        self.detour = Detour(actor) if actor.goes_down else None
-        self.sizes += [Detour.size] * actor.goes_down
+        self._attitude = Attitude()
+        self._intender = Intender(actor)
+        self.sizes = [*self._intender.sizes, *actor.memory_sizes, 2, 1, POSTURE_SIZE]  # of the memory's parts
+        standing = standing_setpoints(actor.features)
+        self._context_sizes = [part.shape[1] for part in self._context_parts(standing)]
+        self._standing = constant(self.context(standing))
 
-    def split(self, memory: Tensor) -> tuple[Intent, Memory]:
+    def context(self, setpoints: Tensor) -> Tensor:
+        """(batch, size), which starts with the `setpoints`."""
+        return torch.cat(self._context_parts(setpoints), 1)
+
+    def split(self, memory: Tensor) -> tuple[Intent, Memory, Extras]:
         """The parts of the graph's memory (batch, size)."""
-        parts = memory.split(self.sizes, 1)
-        return Intent(*parts[: len(Intent._fields)]), Memory(*parts[len(Intent._fields) :][: len(Memory._fields)])
+        parts = iter(memory.split(self.sizes, 1))
+        return _take(Intent, parts), _take(Memory, parts), _take(Extras, parts)
 
     def forward(
         self, joint_pos: Tensor, joint_vel: Tensor, base_quat: Tensor, gyro: Tensor, context: Tensor, memory: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The targets (batch, joints) in rad, and the next memory."""
         actor = self.actor
-        intent, kept = self.split(memory)
-        sensors = Sensors(gravity(base_quat), gyro, joint_pos, joint_vel)
-        detour = []
-        if self.detour:
-            context, *detour = self.detour(context, sensors, memory[:, -Detour.size :])
-        size = len(actor.features.weight)
-        task = Setpoints(context[:, :size], context[:, size:])
-        observation, kept = actor.observe(kept, sensors, task)
+        dt = actor.robot.dt
+        intent, kept, (was_left, pause, posture) = self.split(memory)
+        down, ahead, left = self._attitude(base_quat)
+        sensors = Sensors(down, gyro, joint_pos, joint_vel)
+        if actor.goes_down:
+            pause, posture = next_pause(pause, posture, context[:, -POSTURE_SIZE:], intent.away, dt)
+            context = torch.where(pause > 0, self._standing, context)
+        parts = iter(context.split(self._context_sizes, 1))
+        orders, goal = _take(Orders, parts), _take(Goal, parts)
+
+        kept = kept._replace(heading_error=kept.heading_error - missed_turn(was_left, ahead, dt * sensors.turning))
+        observation, kept = actor.observe(kept, sensors, orders)
         kept = actor.act(kept, actor.network(observation))
-        intent = self._next_intent(intent, kept, sensors, task.value)
+        intent = self._intender(intent, goal, orders.wanted, sensors, kept.posture)
+        intent = intent._replace(settling=torch.maximum(intent.settling, pause.sign()))
         kept = kept._replace(targets=torch.where(intent.wait < 0, joint_pos, kept.targets))
-        if self.detour:
-            intent = intent._replace(settling=torch.maximum(intent.settling, detour[0][:, -1:].sign()))
-        return kept.targets, torch.cat([*intent, *kept, *detour], 1)
+        return kept.targets, torch.cat([*intent, *kept, left, pause, posture], 1)
 
-    def _next_intent(self, old: Intent, memory: Memory, sensors: Sensors, wanted: Tensor) -> Intent:
+    def _context_parts(self, setpoints: Tensor) -> list[Tensor]:
         actor = self.actor
-        robot = actor.robot
-        pitch = _pitch(wanted[:, GRAVITY])
-        drop = (robot.height - wanted[:, HEIGHT, None]).relu()
-        on_floor = ~actor.features.is_upright(wanted)[:, None]
-        was_on_floor = old.goal_on_floor > 0.5
-        moved = ((pitch - old.goal_pitch).abs() > _NEW_PITCH) | (
-            (drop - old.goal_drop).abs() > _NEW_HEIGHT * robot.height
-        )
-        is_new = moved | (on_floor ^ was_on_floor)
-
-        pose = actor.wanted_pose(wanted)
-        tilt = (wanted[:, GRAVITY] - sensors.gravity).norm(dim=1, keepdim=True)
-        legs = (pose - sensors.joint_pos)[:, robot.legs].square().mean(1, keepdim=True).sqrt()
-        there = (tilt < _THERE_TILT) & (legs < _THERE_JOINTS)
-        sets_off = (is_new & (on_floor | was_on_floor)) | ((old.rising > 0.5) & ~there)
-        elapsed = robot.dt * (1 + (_TRANSIT / _STEADYING - 1) * there.float())
-        transit = torch.maximum(old.transit - elapsed, _TRANSIT * sets_off.float())
-        on_its_way = transit > 0
-        posing = ((pose - memory.posture).abs().amax(1, keepdim=True) > _POSED) & ~on_floor
-        command = (wanted - actor.features.quantities.rest)[:, actor.commanded]
-        upright_drop = torch.maximum(drop, old.drop - _RISING_SPEED * robot.dt)
-        return Intent(
-            pitch=torch.where(on_its_way, _pitch(sensors.gravity), pitch),
-            drop=torch.maximum(upright_drop, robot.height * (on_its_way | on_floor).float()),
-            settling=(on_its_way | posing).float(),
-            rising=old.rising * on_its_way.float(),
-            transit=transit,
-            goal_pitch=torch.where(is_new, pitch, old.goal_pitch),
-            goal_drop=torch.where(is_new, drop, old.goal_drop),
-            goal_on_floor=on_floor.float(),
-            wait=next_wait(old.wait, old.rising, sensors.gyro, robot.dt),
-            command=old.command + robot.dt / _COMMAND_TIME * (command - old.command),
-        )
+        task = Setpoints(*setpoints.split(len(actor.features.weight), 1))
+        grounded = posture_of(task.value, actor.features.is_grounded(task.value)[:, None], actor.robot.height)
+        return [*actor.orders(task), *self._intender.goal(task.value), grounded]
 
 
-def _pitch(down: Tensor) -> Tensor:
-    return torch.atan2(down[:, 0:1], 1e-6 - down[:, 2:3])
+class ContextGraph(nn.Module):
+    """A bundle's task graph: a representation's `task`, and then what the `policy` needs of the setpoints."""
+
+    def __init__(self, task: nn.Module, policy: PolicyGraph) -> None:
+        super().__init__()
+        self.task = task
+        self.policy = policy
+
+    def forward(self, z: Tensor, allow_floor: Tensor) -> Tensor:
+        """The policy's context."""
+        return self.policy.context(self.task(z, allow_floor))
+
+
+def _take(kind: type[_Parts], tensors: Iterator[Tensor]) -> _Parts:
+    return kind._make(islice(tensors, len(kind._fields)))

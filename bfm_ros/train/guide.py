@@ -80,7 +80,7 @@ class Guide(nn.Module):
         `clearance` and `loads` are as `Balance` takes them.
         """
         actor = self._actor
-        wanted = actor.corrected(schedule.wanted, memory)
+        wanted = actor.corrected(schedule.wanted, memory, needs_steps(schedule.wanted))
         stepping = actor.stepping(wanted, memory)
         error = (quantities - wanted)[:, actor.features.quantities.foot_places].unflatten(1, (-1, 2))
         to_make_up = error.clamp(-_MAX_MAKE_UP, _MAX_MAKE_UP) * last_steps(memory.restep)[:, 1:, None]

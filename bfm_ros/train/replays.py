@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from bfm_ros.train.data.frames import Frames
+from bfm_ros.train.tensors import draw
 
 _SIZE = 512  # of the latest falls
 _SHARE = 0.7  # of new episodes, once there are
 _ENOUGH = 48  # so many. A replay has one task, and any other episode about five
+_VARIED = 0.4  # the share of replays that start as another robot's task did, so that the lesson is a general one
 
 
 class Replays:
@@ -47,4 +49,6 @@ class Replays:
         """Of the robots `rows`, which start anew: whether each is to replay, and the tasks and states of those."""
         replays = torch.rand(len(rows), device=rows.device) < _SHARE * min(1, len(self) / _ENOUGH)
         chosen = (len(self) * torch.rand(int(replays.sum()), device=rows.device)).long()
-        return replays, self._tasks[chosen], self._states[chosen]
+        others = self._began.data[draw(self._is_telling, len(chosen))]
+        varied = torch.rand(len(chosen), 1, device=rows.device) < _VARIED
+        return replays, self._tasks[chosen], Frames(others.where(varied, self._states.data[chosen]), self._began.joints)

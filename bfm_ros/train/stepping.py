@@ -23,7 +23,7 @@ def needs_steps(wanted: Tensor) -> Tensor:
 
 def last_steps(restep: Tensor) -> Tensor:
     """(batch, 2): whether the last stride and the last step into a stance have begun, with `restep` periods left."""
-    return torch.cat([(restep > 0) & (restep <= left - _LANDED) for left in (2 * _STEP, _STEP)], 1).float()
+    return restep.sign() * (restep <= restep.new_tensor([2 * _STEP - _LANDED, _STEP - _LANDED]))
 
 
 class Footing(nn.Module):
@@ -49,14 +49,15 @@ class Footing(nn.Module):
         """(batch, feet), from 0 to 1: whether the quantities `wanted` have each foot in the air."""
         return ramp((wanted - self._reader.rest)[:, self._reader.foot_heights], *RAISED)
 
-    def forward(self, stance: Tensor, restep: Tensor, wanted: Tensor, phase: Tensor) -> tuple[Tensor, Tensor]:
+    def planted(self, wanted: Tensor) -> Tensor:
+        """(batch, 1), 0 or 1: whether the quantities `wanted` keep every foot on its spot."""
+        return ((largest(self.raised(wanted)) <= 0) & (needs_steps(wanted) < 0.5)).float()
+
+    def forward(self, stance: Tensor, restep: Tensor, wanted_stance: Tensor, phase: Tensor) -> tuple[Tensor, Tensor]:
         """The last new `stance`, and the periods `restep` that are left to step into it, one tick later.
 
         `restep` and the gait's `phase` are (batch, 1).
         """
-        wanted_stance = self.stance(wanted)
         is_new = largest(wanted_stance - stance) > NEW_STANCE
-        planted = (largest(self.raised(wanted)) <= 0) & (needs_steps(wanted) < 0.5)
         whole = 3 * _STEP - _LANDED - phase % _STEP
-        restep = torch.where(is_new, whole, (restep - self._tick).relu())
-        return torch.where(is_new, wanted_stance, stance), restep * planted.float()
+        return wanted_stance.where(is_new, stance), whole.where(is_new, (restep - self._tick).relu())

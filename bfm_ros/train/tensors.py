@@ -32,6 +32,11 @@ def approach(values: Tensor, goal: Tensor, max_step: Tensor) -> Tensor:
     return values + clamp(goal - values, -max_step, max_step)
 
 
+def fraction(values: Tensor) -> Tensor:
+    """What is left of `values` above a whole number."""
+    return values - values.floor()
+
+
 def smoothstep(progress: Tensor) -> Tensor:
     """From 0 to 1 as `progress` goes from 0 to 1, starting and ending at rest."""
     progress = progress.clamp(0, 1)

@@ -31,6 +31,7 @@ features:
   lift: {weight: 0.02, range: [-0.15, 0.85]}
   bounce: {weight: 0.11, range: [-0.3, 1.2], harmonics: *coarse}  # it must outweigh the poses that a bounce leaves
   chest.z: {weight: 0.02, range: [-0.1, 1.5]}
+  waist_yaw_joint.pos: {weight: 0.016, harmonics: {1: 0.3, 4: 0.3, 8: 0.4}}  # it uses a third of its range
   waist_*.pos: {weight: 0.012, harmonics: &place {1: 0.5, 4: 0.5}}
   "*_wrist_*.pos": {weight: 0.005, harmonics: *place}
   # With less weight, or no second harmonic, BLS moves the peak of an arm's curve to the end of its range.

@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 from bfm_ros import ConfigError
 from bfm_ros.train.actor import Sensors
-from bfm_ros.train.cruise import next_trim
+from bfm_ros.train.attitude import Attitude
+from bfm_ros.train.cruise import max_trim, next_trim
 from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.detour import PAUSE
 from bfm_ros.train.environment import Transition
@@ -27,7 +30,7 @@ def test_a_robot_in_the_mirror_observes_the_mirrored_observation(actor, random_s
     for _ in range(3):
         now = Frames.measure(reader, *random_states(actor, 8)).with_mirrored(reader)
         sensors = Sensors(gravity(now.qpos[:, 3:7]), now.qvel[:, 3:6], now.qpos[:, 7:], now.qvel[:, 6:])
-        observation, memory = actor.observe(memory, sensors, task)
+        observation, memory = actor.observe(memory, sensors, actor.orders(task))
         action = torch.randn(8, len(actor.joints))
         memory = actor.act(memory, torch.cat([action, actor.joints.mirror(action)]))
         torch.testing.assert_close(actor.columns.mirror(observation[:8]), observation[8:], atol=1e-3, rtol=0)
@@ -77,7 +80,7 @@ def test_without_allow_floor_a_task_neither_lies_down_nor_runs(g1):
 @torch.no_grad()
 def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up(g1):
     policy = PolicyGraph(g1)
-    standing, lying, _ = contexts(g1, 1.0)
+    standing, lying, _ = policy.context(contexts(g1, 1.0))
 
     def run(context, pitch, memory, seconds):
         quat = torch.tensor([[pitch / 2]]).cos() * torch.eye(4)[0] + torch.tensor([[pitch / 2]]).sin() * torch.eye(4)[2]
@@ -103,6 +106,26 @@ def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up
     assert (down.rising.item(), up.rising.item()) == (1, 0)
 
 
+def test_the_attitude_is_that_of_any_quaternion():
+    turns = Rotation.random(50, random_state=0)
+    down, ahead, left = Attitude()(torch.tensor(turns.as_quat()[:, [3, 0, 1, 2]]).float())
+    assert down.numpy() == pytest.approx(turns.inv().apply([0, 0, -1]), abs=1e-5)
+    assert left.numpy() == pytest.approx(turns.apply([0, 1, 0])[:, :2], abs=1e-5)
+    assert torch.equal(ahead.round(decimals=4), torch.stack([left[:, 1], -left[:, 0]], 1).round(decimals=4))
+
+
+@torch.no_grad()
+@pytest.mark.parametrize(("headings", "error"), [(0.004 * np.arange(26), -0.1), ([0, 0, 2, 2], -0.01)])
+def test_a_turn_that_the_gyros_samples_miss_counts_but_a_jump_of_the_heading_hardly_does(g1, headings, error):
+    policy = PolicyGraph(g1)
+    running = policy.context(contexts(g1, 1.0))[2:]
+    memory = torch.zeros(1, sum(policy.sizes))
+    for heading in headings:
+        quat = torch.tensor([[np.cos(heading / 2), 0, 0, np.sin(heading / 2)]]).float()
+        _, memory = policy(g1.default[None], 0 * g1.default[None], quat, torch.zeros(1, 3), running, memory)
+    assert policy.split(memory)[1].heading_error.item() == pytest.approx(error, abs=0.002)
+
+
 def stepping_seconds(actor, goals):
     """For how long the actor is told to step under each of `goals` in turn, when each lasts 2 s."""
     memory = actor.blank_memory(1)
@@ -115,7 +138,7 @@ def stepping_seconds(actor, goals):
             wanted[0, actor.features.quantities.columns.names.index(name)] += change
         seconds.append(0)
         for _ in range(100):
-            observation, memory = actor.observe(memory, sensors, Setpoints(wanted, 0 * wanted))
+            observation, memory = actor.observe(memory, sensors, actor.orders(Setpoints(wanted, 0 * wanted)))
             seconds[-1] += 0.02 * bool(observation[0, column])
     return seconds
 
@@ -137,7 +160,7 @@ def test_the_last_step_into_a_stance_is_one_whole_swing_wherever_the_clock_was(g
     swung = torch.zeros(64, 2)  # s, for each foot
     for _ in range(60):
         phases = g1.clocks.advance(phases, wanted[:, VX, None])
-        stance, restep = g1.footing(stance, restep, wanted, phases[:, :1])
+        stance, restep = g1.footing(stance, restep, g1.footing.stance(wanted), phases[:, :1])
         swung += 0.02 * last_steps(restep)[:, 1:] * (g1.clocks.swing_progress(phases, wanted[:, VX, None]) < 1)
     assert not swung.amin(1).any()
     assert swung.amax(1) == pytest.approx(0.42 * 0.64, abs=0.02)
@@ -166,7 +189,7 @@ def trimmed_speeds(wanted, gain, stepping=1.0):
     speed = expected = trim = torch.zeros(1, 2)
     rows = []
     for _ in range(400):
-        expected, trim = next_trim(expected, trim, wanted, speed, torch.full((1, 1), stepping), 0.02)
+        expected, trim = next_trim(expected, trim, wanted, speed, stepping * max_trim(wanted), 0.02)
         speed = speed + 0.02 / 0.3 * (gain * (wanted + trim) - speed)
         rows.append((speed[0, 0], trim[0, 0]))
     return torch.tensor(rows).T

@@ -1,14 +1,15 @@
 """Learning the floor from a teacher's ways."""
 
+import re
+
 import pytest
 import torch
 
 from bfm_ros import Bundle, ConfigError
-from bfm_ros.train.actor import Sensors
 from bfm_ros.train.data.falls import fall
 from bfm_ros.train.data.ways import STANDING, postures_of, record_ways, tasks_of
-from bfm_ros.train.detour import PAUSE, Detour
-from bfm_ros.train.graphs import TaskGraph
+from bfm_ros.train.detour import PAUSE
+from bfm_ros.train.graphs import PolicyGraph, TaskGraph
 from bfm_ros.train.journeys import Journeys
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, VX
 from bfm_ros.train.recipe import Randomisation, Vectors, changed, read_recipe
@@ -89,25 +90,25 @@ def test_what_the_teacher_cannot_show_is_refused(g1, bundle, falls):
         record_ways(teacher, falls, ())
 
 
+@torch.no_grad()
 def test_the_robot_stands_for_a_moment_on_each_change_to_or_from_the_floor_and_on_no_other(g1):
     quantities = g1.features.quantities.rest.repeat(4, 1)
     quantities[1, VX] = 0.5
     quantities[2:, HEIGHT] = 0.1
     quantities[2:, GRAVITY] = torch.tensor([[1.0, 0, 0], [-1, 0, 0]])
-    standing, walking, front, back = TaskGraph(g1.features)(g1.features(quantities), torch.ones(4, 1))
-    detour = Detour(g1)
-    memory = torch.zeros(1, Detour.size)
+    policy = PolicyGraph(g1)
+    _, walking, front, back = policy.context(TaskGraph(g1.features)(g1.features(quantities), torch.ones(4, 1)))
+    memory = torch.zeros(1, sum(policy.sizes))
 
-    def seconds_told_to_stand(context, down):
+    def seconds_told_to_stand(context, quat):
         nonlocal memory
         ticks = 0
         for _ in range(150):
-            sensors = Sensors(down[None], torch.zeros(1, 3), g1.default[None], 0 * g1.default[None])
-            given, memory = detour(context[None], sensors, memory)
-            ticks += torch.allclose(given[0], standing, atol=1e-4)
+            _, memory = policy(g1.default[None], 0 * g1.default[None], quat, torch.zeros(1, 3), context[None], memory)
+            ticks += bool(policy.split(memory)[2].pause)
         return ticks / 50
 
-    upright, lying = standing[GRAVITY], front[GRAVITY]
+    upright, lying = torch.tensor([[[1, 0, 0, 0]], [[0.5**0.5, 0, 0.5**0.5, 0]]])
     asked = [(walking, upright), (front, upright), (front, lying), (back, lying), (walking, upright)]
     assert [seconds_told_to_stand(*step) for step in asked] == pytest.approx([0, PAUSE, 0, 3, PAUSE], abs=0.03)
 
@@ -136,3 +137,12 @@ def test_only_the_last_robots_have_other_shapes(g1, falls, ranges):
     changes = (heights(0.5) - heights(0)).abs().amax(1)
     assert changes[:8].max() < 1e-6
     assert (changes[8:] > 0.002).sum() >= 2
+
+
+def test_an_arm_that_is_held_up_pushes_harder_and_no_other_joint_does(g1, bundle, ways):
+    shadow = Shadow(bundle, ways, g1.robot)
+    moment = torch.tensor([140])
+    qpos, qvel = ways.qpos[moment], ways.qvel[moment]
+    plain, harder = (shadow(moment, torch.zeros(1), torch.tensor([part]), qpos, qvel)[0] for part in (0.0, 2.0))
+    strong = torch.tensor([bool(re.search("shoulder|elbow|wrist_roll", name)) for name in g1.joints.names])
+    torch.testing.assert_close(harder - qpos[0, 7:], (plain - qpos[0, 7:]) * torch.where(strong, 3, 1))

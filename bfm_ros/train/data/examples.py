@@ -44,7 +44,7 @@ def make_examples(rollouts: Rollouts, actor: Actor) -> Examples:
         memory.heading_error.zero_()  # the teacher corrects neither
         memory.trim.zero_()
         task = Setpoints(tasks.value[segment], tasks.slack[segment])
-        observation, memory = actor.observe(memory, sensors, task)
+        observation, memory = actor.observe(memory, sensors, actor.orders(task))
         action = ((rollouts.targets[step] - memory.posture) / actor.scales(memory)).clamp(-MAX_ACTION, MAX_ACTION)
         memory = actor.act(memory, (rollouts.sent[step] - memory.posture) / actor.scales(memory))
         on_floor = ~actor.features.is_upright(task.value) | (qpos[:, 2] < actor.robot.height / 2)

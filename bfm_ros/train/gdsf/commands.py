@@ -1,4 +1,4 @@
-"""GDSF's actions are commands: a velocity, a height and any shifts of the upper body. This gives their contexts."""
+"""GDSF's actions are commands: a velocity, a height and any shifts of the upper body. This gives their setpoints."""
 
 import numpy as np
 import torch
@@ -63,7 +63,7 @@ class Shift(nn.Module):
         self._table = constant(pad(table, (0, table.shape[1])))
 
     def forward(self, amount: Tensor) -> Tensor:
-        """What to add to contexts, for an `amount` (batch, 1) in the quantity's unit."""
+        """What to add to setpoints, for an `amount` (batch, 1) in the quantity's unit."""
         return interpolate(self._table, amount * (amount > _NO_SHIFT * self.most) * (_POSES - 1) / self.most)
 
 
@@ -90,7 +90,7 @@ class Commands(nn.Module):
         self._low = constant(examples.amin(0))
         self._high = constant(examples.amax(0))
         self._keys = constant(self._key(self.feasible(examples)))
-        self._contexts = constant(torch.cat(features.read(features.mean(goals.quantities)), 1))
+        self._setpoints = constant(torch.cat(features.read(features.mean(goals.quantities)), 1))
 
         columns = torch.eye(2 * len(features.weight))
         self._own = constant(columns[COMMAND])
@@ -103,15 +103,16 @@ class Commands(nn.Module):
         return torch.cat([command[:, : len(TRAVEL)] * (pace(command) > 1), command[:, len(TRAVEL) :]], 1)
 
     def forward(self, command: Tensor, held: Tensor) -> Tensor:
-        """The context for a feasible `command`, with the upper body of the context `held`."""
+        """The setpoints for a feasible `command`, with the upper body of those that `held` starts with."""
+        held = held[:, : len(self._held)]
         key = self._key(command)
-        context = (2 * key @ self._keys.T - self._keys.square().sum(1)).softmax(1) @ self._contexts
+        setpoints = (2 * key @ self._keys.T - self._keys.square().sum(1)).softmax(1) @ self._setpoints
         own = command[:, : len(COMMAND)]
-        context = context + (own - context[:, COMMAND]) @ self._own
+        setpoints = setpoints + (own - setpoints[:, COMMAND]) @ self._own
         upper_body = held + (own[:, -1:] - held[:, HEIGHT, None]) * self._heights
         for column, shift in enumerate(self._shifts, len(COMMAND)):
             upper_body = upper_body + shift(command[:, column, None])
-        return torch.where(self._held, upper_body, context)
+        return torch.where(self._held, upper_body, setpoints)
 
     def _key(self, command: Tensor) -> Tensor:
         offsets = torch.cat([(command - self.standing)[:, : len(COMMAND)], (pace(command) > 1).float()], 1)

@@ -53,7 +53,8 @@ class Pursuer(nn.Module):
         if self._role == "reach":
             return self._reach(state, inputs[5])
         outcome, held = inputs[5:]
-        return self.policy(*sensed, self.commands(self._command(state, outcome), held), memory)
+        setpoints = self.commands(self._command(state, outcome), held)
+        return self.policy(*sensed, self.policy.context(setpoints), memory)
 
     def _command(self, state: Tensor, outcome: Tensor) -> Tensor:
         return self.commands.feasible(self.gdsf.policy(state, outcome))

@@ -17,7 +17,7 @@ from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.gdsf.commands import Commands
 from bfm_ros.train.gdsf.fit import OUTCOMES, TICKS, Batch, Gdsf
 from bfm_ros.train.gdsf.pursuit import Pursuer, read_state
-from bfm_ros.train.graphs import PolicyGraph
+from bfm_ros.train.graphs import PolicyGraph, standing_setpoints
 from bfm_ros.train.progress import Progress
 from bfm_ros.train.quantities import gravity
 from bfm_ros.train.recipe import Recipe, changed
@@ -76,9 +76,8 @@ class _Robots:
         self._policy = policy
         self._commands = commands
         self._worlds = worlds
-        features = policy.actor.features
         count = worlds.count
-        self._held = torch.cat(features.read(features(features.quantities.rest[None])), 1)
+        self._held = standing_setpoints(policy.actor.features)
         self._memory = torch.zeros(count, sum(policy.sizes))
         self._command = commands.standing.repeat(count, 1)
         self._age = torch.zeros(count)
@@ -98,7 +97,7 @@ class _Robots:
 
         _, _, base_quat, gyro = self._sense()
         state = read_state(self._policy, base_quat, gyro, self._memory)
-        context = self._commands(self._command, self._held)
+        context = self._policy.context(self._commands(self._command, self._held))
         qpos, qvel, power = (torch.cat(x) for x in zip(*(self._tick(context) for _ in range(TICKS)), strict=True))
         quantities = Quantities(self._policy.actor.robot.kinematics, States(qpos.numpy(), qvel.numpy()))
         columns = [
