@@ -29,6 +29,7 @@ _WEIGHT_SHIFT = (0.5, 1.2)  # s into a task over which a foot that is to be rais
 _RESTEP_WEIGHT = 2.0  # of `footfall`, added on the way into a stance, where no velocity pays for the steps
 _BALANCING = 0.85  # of `stance`, that is waived while a foot is raised, since that leg is a counterweight
 _CROWDED = 0.045  # m between two soles, seen from above, under which they may catch on each other
+_MAX_HASTE = 2.0  # s
 _MAX_OFF_HEIGHT = 0.08  # m
 _MISPLACED = (0.008, 0.2)  # m from its place among the others, over which a standing foot's cost goes from 0 to 1
 
@@ -59,7 +60,7 @@ class CostTerms(nn.Module):
         """For the tasks that `schedule` had during `step`."""
         costs = self._wear(step) | self._violence(step, schedule) | self._rhythm(step, schedule)
         if journeys := schedule.journeys:
-            costs["pace"] = schedule.led * (~schedule.arrived * (1 - journeys.pace) + journeys.haste.clamp(max=2))
+            costs["pace"] = schedule.led * (~schedule.arrived * (1 - journeys.pace) + journeys.haste.clamp(max=_MAX_HASTE))
         return costs
 
     def _wear(self, step: Step) -> dict[str, Tensor]:

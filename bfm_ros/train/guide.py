@@ -13,9 +13,9 @@ from bfm_ros.train.actor import MAX_ACTION, Actor, Memory, bounce_speed
 from bfm_ros.train.balance import Balance
 from bfm_ros.train.costs import BOUNCING, PEAK_BOUNCE
 from bfm_ros.train.data.dataset import Dataset
-from bfm_ros.train.data.righting import righting_targets, standing_targets
+from bfm_ros.train.data.righting import righting_advice
 from bfm_ros.train.legs import Legs
-from bfm_ros.train.quantities import GRAVITY, GRAVITY_Z, HEIGHT, TRAVEL, VX
+from bfm_ros.train.quantities import TRAVEL, VX
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.schedule import Schedule
 from bfm_ros.train.stepping import last_steps, needs_steps
@@ -26,7 +26,6 @@ GUIDES = ("guide", "step_guide", "skill_guide", "rise_guide", "balance_guide")  
 
 _SWING_PEAK = 1.15  # a swing's top speed, in those that the task reads
 _LIFT = 1.5  # of the gait's, since a servo falls short of a quick movement
-_LEVEL = -0.96  # gravity's z, under which a robot that has turned over may stand
 _SWING_WEIGHT = 5.0  # beside a bounce's; standing still is safer than a first step, so PPO pulls hard against that
 _MAX_MAKE_UP = 0.15  # m
 _PLACING_GAIN = 1.0  # on what the stance still lacks, since a servo falls short
@@ -91,10 +90,9 @@ class Guide(nn.Module):
         angles = later + self._lag * (later - legs) / actor.robot.dt + self._in_upper_body * upper_body
         actions = angles / actor.scale
 
-        lying = schedule.led & (schedule.journeys is not None or self._table is not None)
-        if lying.any():
-            lead = self._rising_targets(schedule, lying, quantities[lying]) - memory.posture[lying]
-            actions[lying] = (lead / actor.scales(memory)[lying]).clamp(-MAX_ACTION, MAX_ACTION)
+        lying, targets = self._on_the_floor(schedule, quantities)
+        lead = targets - memory.posture[lying]
+        actions[lying] = (lead / actor.scales(memory)[lying]).clamp(-MAX_ACTION, MAX_ACTION)
         righting = lying[:, None]
         upright = (actor.features.is_upright(wanted) & actor.features.is_upright(quantities))[:, None] & ~righting
         holding = upright & schedule.holds[:, None]
@@ -151,15 +149,11 @@ class Guide(nn.Module):
         placing = swinging * last_steps(memory.restep)[:, 1:]
         return torch.where(memory.restep > 0, _SWING_WEIGHT * placing, bouncing) @ self._in_leg
 
-    def _rising_targets(self, schedule: Schedule, rows: Tensor, quantities: Tensor) -> Tensor:
-        """(robots, joints) in rad, for the robots that `rows` marks, which lie in the states `quantities`."""
-        if journeys := schedule.journeys:
-            return journeys.advice(rows, self._worlds.qpos, self._worlds.qvel)
-        actor = self._actor
-        reader = actor.features.quantities
-        joint_pos = quantities[:, reader.joint_pos]
-        feet_are_under = quantities[:, reader.foot_heights].amax(1) < quantities[:, HEIGHT]
-        may_stand = (quantities[:, GRAVITY_Z] < _LEVEL) & feet_are_under
-        assert self._table is not None
-        turning = righting_targets(actor, self._table, quantities[:, GRAVITY], joint_pos)
-        return standing_targets(actor, joint_pos).where(may_stand[:, None], turning)
+    def _on_the_floor(self, schedule: Schedule, quantities: Tensor) -> tuple[Tensor, Tensor]:
+        """Which robots have advice for getting up or down, and their joint targets (those robots, joints) in rad."""
+        rows = schedule.led
+        if schedule.journeys and rows.any():
+            return rows, schedule.journeys.advice(rows, self._worlds.qpos, self._worlds.qvel)
+        if self._table is not None:
+            return rows, righting_advice(self._actor, self._table, quantities[rows])
+        return torch.zeros_like(rows), self._worlds.ctrl[:0].float()

@@ -12,7 +12,7 @@ from bfm_ros.train.actor import Actor
 from bfm_ros.train.data.cache import Stage
 from bfm_ros.train.data.frames import Frames
 from bfm_ros.train.progress import Progress
-from bfm_ros.train.quantities import GRAVITY_Z, gravity
+from bfm_ros.train.quantities import GRAVITY, GRAVITY_Z, HEIGHT, gravity
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.tensors import approach, clamp
 from bfm_ros.train.worlds import CpuWorlds
@@ -26,6 +26,7 @@ _ELITE = 8
 _SPREAD = 0.45  # of a joint's range, at first
 _MIN_SPREAD = 0.08
 _REACH = 0.6  # rad by which a target may lead its joint, which bounds the torque
+_LEVEL = -0.96  # gravity's z, under which a robot that has turned over may stand
 _LIMIT_MARGIN = 0.05  # rad
 _STRANGENESS = 0.04  # the cost of the poses' mean square distance from the default one, in rad^-2
 _TURNING = 2.0  # s under the table
@@ -45,6 +46,16 @@ def righting_targets(actor: Actor, tables: Tensor, down: Tensor, joint_pos: Tens
 def standing_targets(actor: Actor, joint_pos: Tensor) -> Tensor:
     """The same for a robot that is upright again."""
     return approach(joint_pos, actor.default, joint_pos.new_tensor(_REACH / 2))
+
+
+def righting_advice(actor: Actor, table: Tensor, quantities: Tensor) -> Tensor:
+    """One or the other, for robots that are in the states `quantities`."""
+    reader = actor.features.quantities
+    joint_pos = quantities[:, reader.joint_pos]
+    feet_are_under = quantities[:, reader.foot_heights].amax(1) < quantities[:, HEIGHT]
+    may_stand = (quantities[:, GRAVITY_Z] < _LEVEL) & feet_are_under
+    turning = righting_targets(actor, table, quantities[:, GRAVITY], joint_pos)
+    return standing_targets(actor, joint_pos).where(may_stand[:, None], turning)
 
 
 def search_righting(recipe: Recipe, actor: Actor, falls: Frames) -> Stage:
