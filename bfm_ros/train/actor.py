@@ -4,7 +4,6 @@ Its network's output is added to a posture that moves toward the joint angles th
 about right from the first step, and learning is spent on balance.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -175,7 +174,7 @@ class Actor(nn.Module):
         quantities = self.features.quantities
         started = memory.started > 0.5
         phases = fraction(memory.phases + orders.ticks)
-        stance, restep = self.footing(memory.stance, memory.restep, orders.stance, phases[:, :1])
+        stance, restep = self.footing(memory.stance, memory.restep, orders.stance, memory.expected, phases[:, :1])
         restep = restep * orders.planted
         stepping = torch.maximum(orders.needs_steps, restep.sign())
         frame = self._frame_gains * (torch.cat([*sensors, memory.action], 1) - self._frame_at_rest)
@@ -187,7 +186,7 @@ class Actor(nn.Module):
         most = stepping * orders.max_trim
         expected, trim = next_trim(memory.expected, memory.trim, velocity, estimate, most, self.robot.dt)
         memory = Memory(
-            started=(memory.started + 1).sign(),
+            started=memory.started.clamp(min=1),
             history=history,
             action=memory.action,
             posture=approach(memory.posture.where(started, sensors.joint_pos), orders.posture, orders.posture_step),
@@ -201,8 +200,7 @@ class Actor(nn.Module):
             means=means,
         )
         wanted = self.corrected(orders.wanted, memory, stepping)
-        angles = 2 * math.pi * phases
-        gait, bounce = torch.cat([angles.sin(), angles.cos()], 1)[:, [0, 2, 1, 3]].split(2, 1)
+        gait, bounce = self.clocks.dials(phases)
         steps = 2 * stepping
         parts = [
             history,
@@ -247,9 +245,9 @@ class Actor(nn.Module):
         return memory._replace(action=action, targets=approach(memory.targets, targets, self._max_step))
 
     def scales(self, memory: Memory) -> Tensor:
-        """(batch, joints): the rad for an action of 1, at the latest reading of gravity."""
+        """(batch, joints) or (joints,): the rad for an action of 1, at the latest reading of gravity."""
         if not self._tips:
-            return self.scale.expand_as(memory.action)
+            return self.scale
         tipped = ramp(memory.history[:, 2:3] / _FRAME_GAINS[0], *_TIPPED)
         return self.scale + tipped * (self._tipped_scale - self.scale)
 

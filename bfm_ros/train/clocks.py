@@ -47,9 +47,13 @@ class Clocks(nn.Module):
         period = self._blend(self.gait.period, vx)
         return self._dt / torch.cat([period, 0 * period + self.gait.bounce_period], 1)
 
-    def waves(self, phases: Tensor, lead: float = 0.0) -> Tensor:
-        """(batch, joints): each joint's way of moving back and forth, from -1 to 1, `lead` periods on."""
-        return (2 * math.pi * (phases + lead)).cos() @ self._timing
+    def dials(self, phases: Tensor) -> tuple[Tensor, ...]:
+        """Each clock's sine and cosine (batch, 2)."""
+        return (phases[:, [0, 0, 1, 1]] * math.tau + phases.new_tensor([0, math.pi / 2] * 2)).sin().split(2, 1)
+
+    def waves(self, phases: Tensor) -> Tensor:
+        """(batch, joints): each joint's way of moving back and forth, from -1 to 1."""
+        return (math.tau * phases).cos() @ self._timing
 
     def wave_rates(self) -> Tensor:
         """(joints,): the angular frequency of each of `waves` at a walk, in rad/s."""

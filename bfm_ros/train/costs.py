@@ -6,10 +6,11 @@
 import math
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from bfm_ros.train.actor import Actor, Memory, bounce_speed
-from bfm_ros.train.quantities import BOUNCE, GRAVITY, HEIGHT, LIFT, VX, VZ, WX, WY
+from bfm_ros.train.quantities import BOUNCE, GRAVITY, HEIGHT, LIFT, VX, VY, VZ, WX, WY
 from bfm_ros.train.schedule import Role, Schedule
 from bfm_ros.train.stepping import RAISED, needs_steps
 from bfm_ros.train.tensors import constant, ramp
@@ -60,7 +61,9 @@ class CostTerms(nn.Module):
         """For the tasks that `schedule` had during `step`."""
         costs = self._wear(step) | self._violence(step, schedule) | self._rhythm(step, schedule)
         if journeys := schedule.journeys:
-            costs["pace"] = schedule.led * (~schedule.arrived * (1 - journeys.pace) + journeys.haste.clamp(max=_MAX_HASTE))
+            costs["pace"] = schedule.led * (
+                ~schedule.arrived * (1 - journeys.pace) + journeys.haste.clamp(max=_MAX_HASTE)
+            )
         return costs
 
     def _wear(self, step: Step) -> dict[str, Tensor]:
@@ -92,7 +95,10 @@ class CostTerms(nn.Module):
         tilt = (wanted - step.quantities)[:, GRAVITY].norm(dim=1)
         sunk = (wanted - step.quantities)[:, HEIGHT] / self._actor.robot.height
         may_step = self._actor.stepping(wanted, step.memory)[:, 0]
+        speeds = torch.maximum(wanted[:, VX], step.quantities[:, VX : VY + 1].norm(dim=1))
+        walks = schedule.holds & ~schedule.led & (speeds < self._actor.clocks.gait.run_speeds[0])
         return {
+            "hop": walks * ramp(step.clearance.amin(1), 0, TOUCHING),
             "plunge": schedule.holds * (falling.relu().square() + 0.1 * tilting.relu().square()).clamp(max=1.5),
             "fallen": (schedule.role == Role.RISE) * ~schedule.arrived * (tilt / 2 + sunk.relu()),
             "crowding": schedule.holds * (1 - step.gap / _CROWDED).relu(),

@@ -92,7 +92,7 @@ class Guide(nn.Module):
 
         lying, targets = self._on_the_floor(schedule, quantities)
         lead = targets - memory.posture[lying]
-        actions[lying] = (lead / actor.scales(memory)[lying]).clamp(-MAX_ACTION, MAX_ACTION)
+        actions[lying] = (lead / actor.scales(memory).expand_as(actions)[lying]).clamp(-MAX_ACTION, MAX_ACTION)
         righting = lying[:, None]
         upright = (actor.features.is_upright(wanted) & actor.features.is_upright(quantities))[:, None] & ~righting
         holding = upright & schedule.holds[:, None]

@@ -18,6 +18,8 @@ _NEW_POSTURE = 0.3  # the distance between two directions of gravity, with the h
 _HEIGHT_WEIGHT = 2.0  # counted so much, for a standing height
 _THERE_TILT = 0.45  # the same distance without them, and
 _THERE_JOINTS = 0.35  # rad RMS over the legs, within which the robot is in a posture
+_TOPPLING = 2.7  # rad/s of the base's mean spin, which is more than any of a teacher's ways has
+_SPIN_TIME = 0.15  # s over which that is averaged
 _RISING_SPEED = 0.3  # m/s at which it is expected to come up from a squat
 _COMMAND_TIME = 0.3  # s; about as long as the robot takes to follow a change
 _POSED = 0.02  # rad
@@ -38,7 +40,7 @@ class Intent(NamedTuple):
     """The first elements of the policy's memory, each (batch, size). A manifest's `intent` has the first four.
 
     Nothing says by which path the network goes to the floor or leaves it, so on the way it is taken to intend whatever
-    pitch and height it has.
+    pitch and height it has, unless it topples.
     """
 
     pitch: Tensor  # rad
@@ -47,6 +49,7 @@ class Intent(NamedTuple):
     rising: Tensor
     transit: Tensor  # s that it still has for the way
     away: Tensor  # 1 unless it is in its goal's posture
+    spin: Tensor  # rad/s, the base's recent mean
     wait: Tensor  # s; see `next_wait`
     posture: Tensor  # the last new one
     command: Tensor  # the recent mean of the goal's
@@ -95,6 +98,9 @@ class Intender(nn.Module):
         away = (tilted | bent).float()
         once_there = robot.dt * _TRANSIT / _STEADYING  # s by which the transit then shortens in a tick
         elapsed = once_there + (robot.dt - once_there) * away
+        spin = old.spin + robot.dt / _SPIN_TIME * (sensors.gyro.norm(dim=1, keepdim=True) - old.spin)
+        if self._actor.goes_down:
+            elapsed = elapsed.masked_fill(spin > _TOPPLING, _TRANSIT)
         transit = torch.maximum(old.transit - elapsed, _TRANSIT * torch.maximum(is_new, old.rising * away))
         on_its_way = transit.sign()
         posing = goal.upright * (largest(goal.pose - posture) > _POSED)
@@ -106,6 +112,7 @@ class Intender(nn.Module):
             rising=old.rising * on_its_way,
             transit=transit,
             away=away,
+            spin=spin,
             wait=next_wait(old.wait, old.rising, sensors.gyro, robot.dt),
             posture=floor_posture,
             command=old.command + robot.dt / _COMMAND_TIME * (goal.command - old.command),

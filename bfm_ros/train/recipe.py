@@ -169,6 +169,7 @@ class Costs(Record):
     plunge: NonNegativeFloat = 1.5
     flail: NonNegativeFloat = 0.006
     crowding: NonNegativeFloat = 0
+    hop: NonNegativeFloat = 0  # for having no foot on the floor, short of a run
     footfall: NonNegativeFloat = 0.35
     raised_foot: NonNegativeFloat = 0.35
     stance: NonNegativeFloat = 0

@@ -10,6 +10,7 @@ RAISED = (0.05, 0.12)  # m above rest over which a foot that is wanted there com
 NEW_STANCE = 0.05  # m by which a foot's place among the others must change, to be worth a step
 
 _TRAVELLING = (0.05, 0.08)  # m/s over which a task comes to need steps
+_TOO_FAST = (0.6, 0.3)  # m/s, forward and left, from which a robot that stops must step into its stance
 _TURN_RADIUS = 0.5  # m; a turn counts as travel at this distance
 _STEP = 0.5  # periods of the gait
 _LANDED = 0.04  # periods before the next foot would leave the floor, at which the last step is over
@@ -27,7 +28,8 @@ def last_steps(restep: Tensor) -> Tensor:
 
 
 class Footing(nn.Module):
-    """Feet that are not lifted could only slide to a new stance. So a task that has one steps for a moment.
+    """Feet that are not lifted could only slide to a new stance. So a task that has one steps for a moment, as does a
+    robot that stops from a fast walk.
 
     It takes what is left of the clock's present step to get going, and then one whole step with each side. The last
     one sets the stance, so the actor is told which that is.
@@ -38,6 +40,7 @@ class Footing(nn.Module):
         self.size = len(reader.foot_places)
         self._reader = reader
         self._tick = reader.robot.dt / period  # periods
+        self._stopping = constant([NEW_STANCE / speed for speed in _TOO_FAST])
         feet = len(reader.foot_heights)
         self._centring = constant(torch.kron(torch.eye(feet) - 1 / feet, torch.eye(2)))
 
@@ -53,11 +56,13 @@ class Footing(nn.Module):
         """(batch, 1), 0 or 1: whether the quantities `wanted` keep every foot on its spot."""
         return ((largest(self.raised(wanted)) <= 0) & (needs_steps(wanted) < 0.5)).float()
 
-    def forward(self, stance: Tensor, restep: Tensor, wanted_stance: Tensor, phase: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, stance: Tensor, restep: Tensor, wanted_stance: Tensor, velocity: Tensor, phase: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The last new `stance`, and the periods `restep` that are left to step into it, one tick later.
 
-        `restep` and the gait's `phase` are (batch, 1).
+        `restep` and the gait's `phase` are (batch, 1). The robot's `velocity` (batch, 2) is in m/s, forward and left.
         """
-        is_new = largest(wanted_stance - stance) > NEW_STANCE
+        is_new = largest(torch.cat([wanted_stance - stance, self._stopping * velocity], 1)) > NEW_STANCE
         whole = 3 * _STEP - _LANDED - phase % _STEP
         return wanted_stance.where(is_new, stance), whole.where(is_new, (restep - self._tick).relu())

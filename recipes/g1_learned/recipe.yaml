@@ -219,6 +219,7 @@ costs:
   stance: 2
   raised_foot: 0.6
   crowding: 1
+  hop: 4  # or it saves a stand on one leg by hopping, where it should put the other foot down
   bounce: 0.5
   height: 3  # a few centimetres hardly change phi . z
   heading: 1.5
@@ -238,7 +239,7 @@ ppo:
   guide: 40  # with less, the other guides wear down the arms' swings
   skill_guide: [40, 200000000]
   rise_guide: [350, 240000000]
-  balance_guide: [300, 150000000]
+  balance_guide: [300, 200000000]
 
 utilities:
   outcomes:

@@ -82,10 +82,11 @@ def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up
     policy = PolicyGraph(g1)
     standing, lying, _ = policy.context(contexts(g1, 1.0))
 
-    def run(context, pitch, memory, seconds):
+    def run(context, pitch, memory, seconds, spin=0.0):
+        gyro = torch.tensor([[0, spin, 0]])
         quat = torch.tensor([[pitch / 2]]).cos() * torch.eye(4)[0] + torch.tensor([[pitch / 2]]).sin() * torch.eye(4)[2]
         for _ in range(round(50 * seconds)):
-            _, memory = policy(g1.default[None], 0 * g1.default[None], quat, torch.zeros(1, 3), context[None], memory)
+            _, memory = policy(g1.default[None], 0 * g1.default[None], quat, gyro, context[None], memory)
         return policy.split(memory)[0], memory
 
     blank = torch.zeros(1, sum(policy.sizes))
@@ -97,11 +98,13 @@ def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up
     _, memory = run(lying, 0.1, memory, 0.1)
     going, memory = run(lying, 0.7, memory, 0.1)
     assert (going.pitch.item(), going.settling.item()) == pytest.approx((0.7, 1), abs=0.01)
+    toppling, _ = run(lying, -0.7, memory, 0.3, spin=-4.0)
+    assert toppling.pitch.item() == pytest.approx(1.57, abs=0.02)
     never_there, _ = run(lying, 0.2, memory, 10.1)
     assert (never_there.pitch.item(), never_there.settling.item()) == pytest.approx((1.57, 0), abs=0.02)
 
     blank[0, going._fields.index("rising")] = 1
-    down, memory = run(standing, -1.5, blank, 0.1)
+    down, memory = run(standing, -1.5, blank, 0.5, spin=4.0)
     up, _ = run(standing, 0.0, memory, 0.7)
     assert (down.rising.item(), up.rising.item()) == (1, 0)
 
@@ -152,6 +155,14 @@ def test_it_steps_into_a_new_stance_and_out_of_it_but_not_to_lean_or_to_raise_a_
     assert seconds[0] == seconds[2] == seconds[4] == seconds[5] == 0
 
 
+def test_it_steps_on_for_a_moment_after_a_fast_walk_but_not_after_a_slow_one(g1):
+    goals = [{"base.vx": 0.5}, {}, {"base.vx": 1.2}, {}, {"base.vy": -0.4}, {}]
+    after_slow, after_fast, after_sidestep = stepping_seconds(g1, goals)[1::2]
+    assert after_slow == 0
+    assert 0.6 < after_sidestep < 1.3
+    assert 0.8 < after_fast < 1.3
+
+
 def test_the_last_step_into_a_stance_is_one_whole_swing_wherever_the_clock_was(g1):
     phases = torch.rand(64, 2)
     wanted = g1.features.quantities.rest.repeat(64, 1)
@@ -160,7 +171,7 @@ def test_the_last_step_into_a_stance_is_one_whole_swing_wherever_the_clock_was(g
     swung = torch.zeros(64, 2)  # s, for each foot
     for _ in range(60):
         phases = g1.clocks.advance(phases, wanted[:, VX, None])
-        stance, restep = g1.footing(stance, restep, g1.footing.stance(wanted), phases[:, :1])
+        stance, restep = g1.footing(stance, restep, g1.footing.stance(wanted), torch.zeros(64, 2), phases[:, :1])
         swung += 0.02 * last_steps(restep)[:, 1:] * (g1.clocks.swing_progress(phases, wanted[:, VX, None]) < 1)
     assert not swung.amin(1).any()
     assert swung.amax(1) == pytest.approx(0.42 * 0.64, abs=0.02)
