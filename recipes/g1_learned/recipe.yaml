@@ -183,6 +183,26 @@ patterns:
       lift: [0.03, 0.3]  # a foot that hardly clears the floor may as well rest on it, but must not carry
       forward: [-0.28, 0.32]
       outward: [0, 0.24]
+  one_leg_posed:  # the arms and the chest shift the weight, so the legs must stand differently under each
+    count: 900
+    legs:
+      raised: [left_foot]
+      height: [-0.1, -0.01]
+      roll: [-0.05, 0.12]
+      pitch: [-0.14, 0.1]
+      lift: [0.06, 0.3]
+      forward: [-0.28, 0.32]
+      outward: [0, 0.22]
+    moves:
+      - {joints: {waist_yaw_joint: 1}, hold: [-0.8, 0.8], chance: 0.8}
+      - {joints: {waist_roll_joint: 1}, hold: [-0.35, 0.35], chance: 0.8}
+      - {joints: {waist_pitch_joint: 1}, hold: [-0.25, 0.5], chance: 0.8}
+      - {joints: {left_shoulder_pitch_joint: 1}, hold: [-3, 0.9]}
+      - {joints: {right_shoulder_pitch_joint: 1}, hold: [-3, 0.9]}
+      - {joints: {left_shoulder_roll_joint: 1}, hold: [0, 1.9]}
+      - {joints: {right_shoulder_roll_joint: 1}, hold: [0, 1.9]}
+      - {joints: {left_elbow_joint: 1}, hold: [-1.6, 0.6]}
+      - {joints: {right_elbow_joint: 1}, hold: [-1.6, 0.6]}
   far_reach:
     count: 500
     moves:
@@ -214,10 +234,10 @@ randomisation:
       - [[-0.054, -0.055, -0.122], [0.055, 0.055, -0.035]]
 
 costs:
-  failure: 35
+  failure: 60  # with less, a fall costs no more than putting a raised foot down
   fallen: 0
   stance: 2
-  raised_foot: 0.6
+  raised_foot: 0.45
   crowding: 1
   hop: 4  # or it saves a stand on one leg by hopping, where it should put the other foot down
   bounce: 0.5
