@@ -32,7 +32,6 @@ _PUSH_AXES = (1, 1, 0.3, 0.8, 0.8, 0.8)  # along and about x, y and z
 _TRACKING_PUSH = 0.25  # of the others', for a robot that follows a motion or is on the floor,
 _BALANCING_PUSH = 0.1  # and for one that has a foot raised
 _HARMLESS_PUSH = 0.3  # of the hardest; a fall after a lighter one is still put down to the task
-_LAST_STRIDE = 0.7  # s into a task, until which the feet may be off the floor for the one before
 _LOADED = 0.3  # the share of episodes with loads
 _START_CLEARANCE = 0.005  # m
 _START_JOINT_NOISE = 0.03  # rad
@@ -130,7 +129,6 @@ class Environment:
         reward = _SLOPE * (1 - deficit) + (-deficit / _WIDTH).exp() - sum(costs.values())
         reward = torch.where(diverged, 0, reward.clamp(min=_MIN_REWARD))
 
-        schedule.replays.keep((costs["hop"] > 0) & (schedule.task_age > _LAST_STRIDE))
         arrived = schedule.arrived.clone()
         parts = (worlds.qpos.float(), worlds.qvel.float(), self._memory.phases[:, :1], step.quantities)
         failed, cut, ended = schedule.advance(Frames(torch.cat(parts, 1), len(actor.joints)))

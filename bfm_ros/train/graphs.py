@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 from bfm_ros.train.actor import Actor, Memory, Orders, Sensors
 from bfm_ros.train.attitude import Attitude, missed_turn
 from bfm_ros.train.data.frames import Frames
-from bfm_ros.train.detour import next_pause
+from bfm_ros.train.detour import Lift, lift_of, next_delay, next_pause
 from bfm_ros.train.features import Features, Setpoints
 from bfm_ros.train.intent import POSTURE_SIZE, Goal, Intender, Intent, posture_of
 from bfm_ros.train.quantities import QuantityReader
@@ -26,6 +26,8 @@ class Extras(NamedTuple):
     left: Tensor  # see `Attitude`
     pause: Tensor  # s; see `next_pause`
     posture: Tensor  # likewise
+    delay: Tensor  # s; see `next_delay`
+    raised: Tensor  # likewise
 
 
 class Representation(NamedTuple):
@@ -80,14 +82,24 @@ class PolicyGraph(nn.Module):
         self.actor = actor
         self._attitude = Attitude()
         self._intender = Intender(actor)
-        self.sizes = [*self._intender.sizes, *actor.memory_sizes, 2, 1, POSTURE_SIZE]  # of the memory's parts
-        standing = standing_setpoints(actor.features)
-        self._context_sizes = [part.shape[1] for part in self._context_parts(standing)]
-        self._standing = constant(self.context(standing))
+        feet = len(actor.robot.feet)
+        self.sizes = [*self._intender.sizes, *actor.memory_sizes, 2, 1, POSTURE_SIZE, 1, feet]  # of the memory's parts
+        self._is_biped = feet == 2
+        self._at_rest = constant(standing_setpoints(actor.features))
+        self._of_upper_body = constant(actor.features.quantities.of_upper_body.repeat(2), torch.bool)
+        plan = self._plan(self._at_rest)
+        self._plan_sizes = [part.shape[1] for part in plan]
+        self._standing = constant(torch.cat(plan, 1))
+        self._context_sizes = [sum(self._plan_sizes)] * 2 + [POSTURE_SIZE, feet, 1]
 
     def context(self, setpoints: Tensor) -> Tensor:
-        """(batch, size), which starts with the `setpoints`."""
-        return torch.cat(self._context_parts(setpoints), 1)
+        """(batch, size), which starts with the `setpoints`. It has a plan for those, and one on both feet."""
+        actor = self.actor
+        wanted = setpoints[:, : len(actor.features.weight)]
+        on_both_feet = setpoints.where(self._of_upper_body, self._at_rest)
+        plans = torch.cat(self._plan(torch.stack([setpoints, on_both_feet], 1).flatten(0, 1)), 1)
+        grounded = posture_of(wanted, actor.features.is_grounded(wanted)[:, None], actor.robot.height)
+        return torch.cat([plans.reshape(-1, 2 * plans.shape[1]), grounded, *lift_of(wanted, actor.footing)], 1)
 
     def split(self, memory: Tensor) -> tuple[Intent, Memory, Extras]:
         """The parts of the graph's memory (batch, size)."""
@@ -100,28 +112,30 @@ class PolicyGraph(nn.Module):
         """The targets (batch, joints) in rad, and the next memory."""
         actor = self.actor
         dt = actor.robot.dt
-        intent, kept, (was_left, pause, posture) = self.split(memory)
+        intent, kept, (was_left, pause, posture, delay, was_raised) = self.split(memory)
         down, ahead, left = self._attitude(base_quat)
         sensors = Sensors(down, gyro, joint_pos, joint_vel)
+        plan, on_both_feet, grounded, raised, held = context.split(self._context_sizes, 1)
+        if self._is_biped:
+            delay = next_delay(delay, was_raised, Lift(raised, held), dt)
+            plan = torch.where(delay > 0, on_both_feet, plan)
         if actor.goes_down:
-            pause, posture = next_pause(pause, posture, context[:, -POSTURE_SIZE:], intent.away, dt)
-            context = torch.where(pause > 0, self._standing, context)
-        parts = iter(context.split(self._context_sizes, 1))
+            pause, posture = next_pause(pause, posture, grounded, intent.away, dt)
+            plan = torch.where(pause > 0, self._standing, plan)
+        parts = iter(plan.split(self._plan_sizes, 1))
         orders, goal = _take(Orders, parts), _take(Goal, parts)
 
         kept = kept._replace(heading_error=kept.heading_error - missed_turn(was_left, ahead, dt * sensors.turning))
         observation, kept = actor.observe(kept, sensors, orders)
         kept = actor.act(kept, actor.network(observation))
         intent = self._intender(intent, goal, orders.wanted, sensors, kept.posture)
-        intent = intent._replace(settling=torch.maximum(intent.settling, pause.sign()))
+        intent = intent._replace(settling=torch.maximum(intent.settling, (pause + delay).sign()))
         kept = kept._replace(targets=torch.where(intent.wait < 0, joint_pos, kept.targets))
-        return kept.targets, torch.cat([*intent, *kept, left, pause, posture], 1)
+        return kept.targets, torch.cat([*intent, *kept, left, pause, posture, delay, raised], 1)
 
-    def _context_parts(self, setpoints: Tensor) -> list[Tensor]:
-        actor = self.actor
-        task = Setpoints(*setpoints.split(len(actor.features.weight), 1))
-        grounded = posture_of(task.value, actor.features.is_grounded(task.value)[:, None], actor.robot.height)
-        return [*actor.orders(task), *self._intender.goal(task.value), grounded]
+    def _plan(self, setpoints: Tensor) -> list[Tensor]:
+        task = Setpoints(*setpoints.split(len(self.actor.features.weight), 1))
+        return [*self.actor.orders(task), *self._intender.goal(task.value)]
 
 
 class ContextGraph(nn.Module):

@@ -1,4 +1,4 @@
-"""Changes of task that ended in a fall or a hop, kept so that other robots can try them again.
+"""Changes of task that ended in a fall, kept so that other robots can try them again.
 
 Once most tasks are learned, few changes go wrong, and drawing at random would seldom come back to those.
 """
@@ -40,11 +40,10 @@ class Replays:
         self._is_telling[rows] = False
 
     def keep(self, failed: Tensor) -> None:
-        """Takes whether each robot has fallen or nearly. A change is kept once, however long that goes on."""
+        """Takes whether each robot has fallen."""
         if (rows := failed & self._is_telling).any():
             self._states = Frames.join([self._states, self._began[rows]])[-_SIZE:]
             self._tasks = torch.cat([self._tasks, self._task[rows]])[-_SIZE:]
-            self.excuse(rows)
 
     def draw(self, rows: Tensor) -> tuple[Tensor, Tensor, Frames]:
         """Of the robots `rows`, which start anew: whether each is to replay, and the tasks and states of those."""

@@ -174,35 +174,15 @@ patterns:
       outward: [0, 0.14]
     moves: [{joints: {"*_shoulder_roll_joint": 1}, hold: [0.1, 1.3], chance: 0.6}]
   one_leg_level:  # as goals ask for it
-    count: 450
+    count: 250
     legs:
       raised: [left_foot]
       height: [-0.1, -0.01]
       roll: [-0.03, 0.12]
-      pitch: [-0.14, 0.1]
-      lift: [0.03, 0.3]  # a foot that hardly clears the floor may as well rest on it, but must not carry
-      forward: [-0.28, 0.32]
-      outward: [0, 0.24]
-  one_leg_posed:  # the arms and the chest shift the weight, so the legs must stand differently under each
-    count: 900
-    legs:
-      raised: [left_foot]
-      height: [-0.1, -0.01]
-      roll: [-0.05, 0.12]
-      pitch: [-0.14, 0.1]
-      lift: [0.06, 0.3]
-      forward: [-0.28, 0.32]
-      outward: [0, 0.22]
-    moves:
-      - {joints: {waist_yaw_joint: 1}, hold: [-0.8, 0.8], chance: 0.8}
-      - {joints: {waist_roll_joint: 1}, hold: [-0.35, 0.35], chance: 0.8}
-      - {joints: {waist_pitch_joint: 1}, hold: [-0.25, 0.5], chance: 0.8}
-      - {joints: {left_shoulder_pitch_joint: 1}, hold: [-3, 0.9]}
-      - {joints: {right_shoulder_pitch_joint: 1}, hold: [-3, 0.9]}
-      - {joints: {left_shoulder_roll_joint: 1}, hold: [0, 1.9]}
-      - {joints: {right_shoulder_roll_joint: 1}, hold: [0, 1.9]}
-      - {joints: {left_elbow_joint: 1}, hold: [-1.6, 0.6]}
-      - {joints: {right_elbow_joint: 1}, hold: [-1.6, 0.6]}
+      pitch: [-0.1, 0.1]
+      lift: [0.07, 0.3]
+      forward: [-0.25, 0.3]
+      outward: [0, 0.2]
   far_reach:
     count: 500
     moves:

@@ -217,3 +217,33 @@ def test_the_trim_brings_a_sluggish_or_an_eager_robot_to_the_wanted_speed(wanted
 def test_a_blocked_robot_pushes_only_so_much_harder_and_a_standing_one_not_at_all():
     assert trimmed_speeds(1.0, gain=0)[1].max() == pytest.approx(0.5)
     assert not trimmed_speeds(0.04, gain=0, stepping=0)[1].any()
+
+
+def test_a_foot_that_is_wanted_up_at_once_waits_for_a_pause_but_the_arms_and_a_clip_do_not(g1):
+    reader = g1.features.quantities
+    names = reader.columns.names
+    policy = PolicyGraph(g1)
+    elbow = g1.joints.names.index("left_elbow_joint")
+
+    def run(*phases):
+        """Each phase is its ticks and what it adds to rest. Returns the s of delay, and the elbow's last posture."""
+        memory = torch.zeros(1, sum(policy.sizes))
+        delayed = 0
+        for ticks, changes in phases:
+            wanted = reader.rest + torch.tensor([[changes.get(name, 0.0) for name in names]])
+            context = policy.context(torch.cat([wanted, 0 * wanted], 1))
+            for _ in range(ticks):
+                sensed = (g1.default[None], 0 * g1.default[None], torch.eye(4)[:1], torch.zeros(1, 3))
+                _, memory = policy(*sensed, context, memory)
+                intent, kept, extras = policy.split(memory)
+                delayed += bool(extras.delay * intent.settling)
+        return pytest.approx(delayed / 50, abs=0.05), (kept.posture[0] - g1.default)[elbow].item()
+
+    left, right, bent = {"left_foot.z": 0.2}, {"right_foot.z": 0.2}, {"left_elbow_joint.pos": -1}
+    assert run((90, left), (10, left | bent))[0] == PAUSE
+    assert run((90, left), (90, right))[0] == 2 * PAUSE
+    assert run((5, left | right | {"stepping": 1}), (90, left))[0] == PAUSE  # after marching
+    assert run((30, left | bent)) == (0.6, pytest.approx(-1))
+    assert run((10, left), (10, {}))[0] == 0.2
+    assert run((10, left | {"base.vx": 0.5}))[0] == 0
+    assert run(*((1, {"left_foot.z": 0.01 * tick}) for tick in range(20)))[0] == 0

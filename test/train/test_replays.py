@@ -16,8 +16,6 @@ def test_only_a_fall_after_an_undisturbed_change_of_task_is_replayed():
     replays.begin(torch.tensor([1, 2, 3]), torch.tensor([11, 12, 13]), states[1:])
     replays.excuse(torch.tensor([2]))
     replays.keep(torch.tensor([True, False, True, True]))
-    replays.keep(torch.tensor([False, False, False, True]))  # as a hop, which lasts some steps
-    assert len(replays) == 1
     chosen, tasks, starts = replays.draw(rows)
     assert 0 < chosen.sum() == len(tasks) < 100  # a single fall must not take over
     assert (set(tasks.tolist()), set(starts.data.flatten().tolist())) == ({13}, {1, 3})
