@@ -44,7 +44,8 @@ def export_model(
     """
     robot = actor.robot
     features = actor.features
-    phi, task, size, buffer = learned or Representation(features, TaskGraph(features), features.size, data.buffer)
+    harmonics = Representation(features, TaskGraph(recipe, features), features.size, data.buffer)
+    phi, task, size, buffer = learned or harmonics
     encoder = EncoderGraph(features.quantities, phi)
     policy = PolicyGraph(actor)
     task = ContextGraph(task, policy)

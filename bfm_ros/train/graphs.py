@@ -15,6 +15,8 @@ from bfm_ros.train.detour import Lift, lift_of, next_delay, next_pause
 from bfm_ros.train.features import Features, Setpoints
 from bfm_ros.train.intent import POSTURE_SIZE, Goal, Intender, Intent, posture_of
 from bfm_ros.train.quantities import QuantityReader
+from bfm_ros.train.recipe import Recipe
+from bfm_ros.train.stepping import slowed_for_turns
 from bfm_ros.train.tensors import clamp, constant
 
 _Parts = TypeVar("_Parts", bound=NamedTuple)
@@ -60,8 +62,9 @@ class EncoderGraph(nn.Module):
 class TaskGraph(nn.Module):
     """A task vector to its setpoints, side by side."""
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, recipe: Recipe, features: Features) -> None:
         super().__init__()
+        self.recipe = recipe
         self.features = features
         self.standing = constant(standing_setpoints(features))
 
@@ -69,6 +72,8 @@ class TaskGraph(nn.Module):
         """Without `allow_floor` (batch, 1), a posture on the floor becomes standing, and a run a walk."""
         features = self.features
         value, slack = features.read(normalize(z))
+        if self.recipe.cornering:
+            value = slowed_for_turns(value, self.recipe.cornering, self.recipe.gait.run_speeds[0])
         bounded = torch.cat([clamp(value, features.upright_low, features.upright_high), slack], 1)
         kept_up = torch.where(features.is_upright(value)[:, None], bounded, self.standing)
         return torch.where(allow_floor > 0.5, torch.cat([value, slack], 1), kept_up)

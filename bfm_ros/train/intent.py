@@ -12,12 +12,13 @@ from bfm_ros.train.tensors import constant, largest
 
 POSTURE_SIZE = 4
 
-_TRANSIT = 10.0  # s that the robot has to get to a posture on the floor, or back from one
+_TRANSIT = 15.0  # s that the robot has to get to a posture on the floor, or back from one with a second try
 _STEADYING = 0.6  # s for which it must be there
 _NEW_POSTURE = 0.3  # the distance between two directions of gravity, with the heights
 _HEIGHT_WEIGHT = 2.0  # counted so much, for a standing height
 _THERE_TILT = 0.45  # the same distance without them, and
 _THERE_JOINTS = 0.35  # rad RMS over the legs, within which the robot is in a posture
+_LYING = -0.5  # of gravity along the base's z, above which the robot is low enough to go slack
 _TOPPLING = 2.7  # rad/s of the base's mean spin, which is more than any of a teacher's ways has
 _SPIN_TIME = 0.15  # s over which that is averaged
 _RISING_SPEED = 0.3  # m/s at which it is expected to come up from a squat
@@ -103,6 +104,8 @@ class Intender(nn.Module):
             elapsed = elapsed.masked_fill(spin > _TOPPLING, _TRANSIT)
         transit = torch.maximum(old.transit - elapsed, _TRANSIT * torch.maximum(is_new, old.rising * away))
         on_its_way = transit.sign()
+        lies = sensors.gravity[:, 2:] > _LYING
+        may_retry = torch.maximum(old.rising, on_its_way * goal.upright * lies)
         posing = goal.upright * (largest(goal.pose - posture) > _POSED)
         drop = torch.maximum(goal.drop, old.drop - _RISING_SPEED * robot.dt)
         return Intent(
@@ -113,7 +116,7 @@ class Intender(nn.Module):
             transit=transit,
             away=away,
             spin=spin,
-            wait=next_wait(old.wait, old.rising, sensors.gyro, robot.dt),
+            wait=next_wait(old.wait, may_retry, sensors.gyro, robot.dt),
             posture=floor_posture,
             command=old.command + robot.dt / _COMMAND_TIME * (goal.command - old.command),
         )

@@ -292,6 +292,7 @@ class Recipe(Record):
     inference: Inference = Inference()
     upright: dict[str, Range]  # the quantities' bounds without `allow_floor`
     gait: Gait
+    cornering: PositiveFloat | None = None  # m/s^2 of forward speed times turning, to which a run is slowed
     tasks: Path | dict[str, UserTask] = {}  # the bundle's named tasks, or a file of them
     suite: dict[str, str] = {}  # the rewards that `bfm eval` scores for the bundle. Training never sees them
     clips: Clips | None = None

@@ -8,8 +8,8 @@ _PATIENCE = 2.5  # s more of that than of moving
 _SLACK = 1.2  # s
 
 
-def next_wait(wait: Tensor, rising: Tensor, gyro: Tensor, dt: float) -> Tensor:
+def next_wait(wait: Tensor, may_retry: Tensor, gyro: Tensor, dt: float) -> Tensor:
     """`wait` (batch, 1) one tick later: the s for which it has been stuck, or minus those for which it stays slack."""
     stuck = gyro.norm(dim=1, keepdim=True) < _STILL
     wait = torch.where(stuck | (wait < 0), wait + dt, (wait - dt).relu())
-    return rising * wait.masked_fill(wait > _PATIENCE, -_SLACK)
+    return may_retry * wait.masked_fill(wait > _PATIENCE, -_SLACK)

@@ -22,6 +22,16 @@ def needs_steps(wanted: Tensor) -> Tensor:
     return torch.maximum(ramp(speed, *_TRAVELLING), ramp(wanted[:, STEPPING], 0.4, 0.7))[:, None]
 
 
+def slowed_for_turns(wanted: Tensor, cornering: float, walking: float) -> Tensor:
+    """The quantities `wanted`, at a forward speed whose product with their turning is at most `cornering` m/s^2.
+
+    A sidestep counts as a turn. Up to `walking` m/s, any turn is kept as it is.
+    """
+    turning = (wanted[:, WZ].square() + (wanted[:, VY] / _TURN_RADIUS).square()).sqrt()
+    fastest = (cornering / turning.clamp(min=1e-3)).clamp(min=walking)
+    return wanted - (wanted[:, VX] - fastest).relu()[:, None] * (torch.arange(wanted.shape[1]) == VX)
+
+
 def last_steps(restep: Tensor) -> Tensor:
     """(batch, 2): whether the last stride and the last step into a stance have begun, with `restep` periods left."""
     return restep.sign() * (restep <= restep.new_tensor([2 * _STEP - _LANDED, _STEP - _LANDED]))

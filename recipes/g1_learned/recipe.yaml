@@ -60,6 +60,8 @@ gait:
   period: [0.64, 0.58]
   swing: [0.42, 0.62]
 
+cornering: 1.15  # at 1.8 m/s it falls in turns of 1 rad/s
+
 clips:
   source: >
     G1 Moves, by Experiential Technologies, under CC BY 4.0: the retargeted CSV files of
@@ -238,7 +240,7 @@ ppo:
   kl: 0.025
   guide: 40  # with less, the other guides wear down the arms' swings
   skill_guide: [40, 200000000]
-  rise_guide: [350, 240000000]
+  rise_guide: [350, 320000000]
   balance_guide: [300, 200000000]
 
 utilities:

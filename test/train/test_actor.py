@@ -14,7 +14,8 @@ from bfm_ros.train.features import Setpoints
 from bfm_ros.train.graphs import PolicyGraph, TaskGraph
 from bfm_ros.train.mlp import Mlp
 from bfm_ros.train.ppo import advantages
-from bfm_ros.train.quantities import GRAVITY, HEIGHT, VX, gravity
+from bfm_ros.train.quantities import GRAVITY, HEIGHT, TRAVEL, VX, gravity
+from bfm_ros.train.recipe import read_recipe
 from bfm_ros.train.soap import Soap
 from bfm_ros.train.stepping import last_steps
 
@@ -66,7 +67,9 @@ def contexts(actor, allow_floor):
     quantities[1, HEIGHT] = 0.1
     quantities[1, GRAVITY] = torch.tensor([1.0, 0, 0])
     quantities[2, VX] = 1.8
-    return TaskGraph(actor.features)(actor.features(quantities), torch.full((3, 1), allow_floor))
+    return TaskGraph(read_recipe("g1_learned"), actor.features)(
+        actor.features(quantities), torch.full((3, 1), allow_floor)
+    )
 
 
 def test_without_allow_floor_a_task_neither_lies_down_nor_runs(g1):
@@ -75,6 +78,17 @@ def test_without_allow_floor_a_task_neither_lies_down_nor_runs(g1):
     _, lying, running = contexts(g1, 0.0)
     torch.testing.assert_close(lying, standing, atol=1e-4, rtol=0)
     assert running[VX] == 1.25
+
+
+@pytest.mark.parametrize(
+    ("vx", "vy", "wz", "slowed"),
+    [(1.8, 0, 0.5, 1.8), (1.8, 0, -0.8, 1.44), (1.8, 0.4, 0, 1.44), (1.8, 0, 2, 1), (0.7, 0, 3, 0.7), (-1, 0, 2, -1)],
+)
+def test_a_run_slows_for_a_sharp_turn_and_keeps_the_turn(g1, vx, vy, wz, slowed):
+    quantities = g1.features.quantities.rest[None].clone()
+    quantities[0, list(TRAVEL)] = torch.tensor([vx, vy, wz]).float()
+    setpoints = TaskGraph(read_recipe("g1_learned"), g1.features)(g1.features(quantities), torch.ones(1, 1))
+    assert setpoints[0, list(TRAVEL)].tolist() == pytest.approx([slowed, vy, wz], abs=0.04)
 
 
 @torch.no_grad()
@@ -100,8 +114,13 @@ def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up
     assert (going.pitch.item(), going.settling.item()) == pytest.approx((0.7, 1), abs=0.01)
     toppling, _ = run(lying, -0.7, memory, 0.3, spin=-4.0)
     assert toppling.pitch.item() == pytest.approx(1.57, abs=0.02)
-    never_there, _ = run(lying, 0.2, memory, 10.1)
+    never_there, _ = run(lying, 0.2, memory, 15.1)
     assert (never_there.pitch.item(), never_there.settling.item()) == pytest.approx((1.57, 0), abs=0.02)
+
+    _, memory = run(lying, 1.57, memory, 1)
+    stuck, _ = run(standing, 1.57, memory, 3)
+    kneeling, _ = run(standing, 0.7, memory, 3)
+    assert (stuck.wait.item() < 0, kneeling.wait.item()) == (True, 0)
 
     blank[0, going._fields.index("rising")] = 1
     down, memory = run(standing, -1.5, blank, 0.5, spin=4.0)

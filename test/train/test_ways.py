@@ -97,7 +97,8 @@ def test_the_robot_stands_for_a_moment_on_each_change_to_or_from_the_floor_and_o
     quantities[2:, HEIGHT] = 0.1
     quantities[2:, GRAVITY] = torch.tensor([[1.0, 0, 0], [-1, 0, 0]])
     policy = PolicyGraph(g1)
-    _, walking, front, back = policy.context(TaskGraph(g1.features)(g1.features(quantities), torch.ones(4, 1)))
+    task = TaskGraph(read_recipe("g1_learned"), g1.features)
+    _, walking, front, back = policy.context(task(g1.features(quantities), torch.ones(4, 1)))
     memory = torch.zeros(1, sum(policy.sizes))
 
     def seconds_told_to_stand(context, quat):
