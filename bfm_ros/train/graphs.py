@@ -16,6 +16,7 @@ from bfm_ros.train.features import Features, Setpoints
 from bfm_ros.train.intent import POSTURE_SIZE, Goal, Intender, Intent, posture_of
 from bfm_ros.train.quantities import QuantityReader
 from bfm_ros.train.recipe import Recipe
+from bfm_ros.train.retry import slack_targets
 from bfm_ros.train.stepping import slowed_for_turns
 from bfm_ros.train.tensors import clamp, constant
 
@@ -135,7 +136,9 @@ class PolicyGraph(nn.Module):
         kept = actor.act(kept, actor.network(observation))
         intent = self._intender(intent, goal, orders.wanted, sensors, kept.posture)
         intent = intent._replace(settling=torch.maximum(intent.settling, (pause + delay).sign()))
-        kept = kept._replace(targets=torch.where(intent.wait < 0, joint_pos, kept.targets))
+        kept = kept._replace(
+            targets=torch.where(intent.wait < 0, slack_targets(joint_pos, actor.default), kept.targets)
+        )
         return kept.targets, torch.cat([*intent, *kept, left, pause, posture, delay, raised], 1)
 
     def _plan(self, setpoints: Tensor) -> list[Tensor]:

@@ -18,7 +18,7 @@ _NEW_POSTURE = 0.3  # the distance between two directions of gravity, with the h
 _HEIGHT_WEIGHT = 2.0  # counted so much, for a standing height
 _THERE_TILT = 0.45  # the same distance without them, and
 _THERE_JOINTS = 0.35  # rad RMS over the legs, within which the robot is in a posture
-_LYING = -0.5  # of gravity along the base's z, above which the robot is low enough to go slack
+_LYING = 1.0  # rad of pitch, beyond which a robot on its way up is low enough to go slack
 _TOPPLING = 2.7  # rad/s of the base's mean spin, which is more than any of a teacher's ways has
 _SPIN_TIME = 0.15  # s over which that is averaged
 _RISING_SPEED = 0.3  # m/s at which it is expected to come up from a squat
@@ -104,12 +104,12 @@ class Intender(nn.Module):
             elapsed = elapsed.masked_fill(spin > _TOPPLING, _TRANSIT)
         transit = torch.maximum(old.transit - elapsed, _TRANSIT * torch.maximum(is_new, old.rising * away))
         on_its_way = transit.sign()
-        lies = sensors.gravity[:, 2:] > _LYING
-        may_retry = torch.maximum(old.rising, on_its_way * goal.upright * lies)
+        pitch = _pitch(sensors.gravity)
+        may_retry = torch.maximum(old.rising, on_its_way * goal.upright * (pitch.abs() > _LYING))
         posing = goal.upright * (largest(goal.pose - posture) > _POSED)
         drop = torch.maximum(goal.drop, old.drop - _RISING_SPEED * robot.dt)
         return Intent(
-            pitch=torch.where(transit > 0, _pitch(sensors.gravity), goal.pitch),
+            pitch=torch.where(transit > 0, pitch, goal.pitch),
             drop=torch.maximum(drop, robot.height * on_its_way),
             settling=torch.maximum(on_its_way, posing),
             rising=old.rising * on_its_way,

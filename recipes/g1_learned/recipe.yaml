@@ -228,7 +228,7 @@ costs:
 
 episodes:
   track: 0.4
-  rise: 0.16
+  rise: 0.22
   assist: 0
 
 ppo:

@@ -16,6 +16,7 @@ from bfm_ros.train.mlp import Mlp
 from bfm_ros.train.ppo import advantages
 from bfm_ros.train.quantities import GRAVITY, HEIGHT, TRAVEL, VX, gravity
 from bfm_ros.train.recipe import read_recipe
+from bfm_ros.train.retry import slack_targets
 from bfm_ros.train.soap import Soap
 from bfm_ros.train.stepping import last_steps
 
@@ -121,6 +122,8 @@ def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up
     stuck, _ = run(standing, 1.57, memory, 3)
     kneeling, _ = run(standing, 0.7, memory, 3)
     assert (stuck.wait.item() < 0, kneeling.wait.item()) == (True, 0)
+    folded = g1.default + 2
+    torch.testing.assert_close(slack_targets(folded, g1.default), folded - 0.15)
 
     blank[0, going._fields.index("rising")] = 1
     down, memory = run(standing, -1.5, blank, 0.5, spin=4.0)
