@@ -30,6 +30,7 @@ class Extras(NamedTuple):
     pause: Tensor  # s; see `next_pause`
     posture: Tensor  # likewise
     delay: Tensor  # s; see `next_delay`
+    unrest: Tensor  # s; likewise
     raised: Tensor  # likewise
 
 
@@ -89,14 +90,14 @@ class PolicyGraph(nn.Module):
         self._attitude = Attitude()
         self._intender = Intender(actor)
         feet = len(actor.robot.feet)
-        self.sizes = [*self._intender.sizes, *actor.memory_sizes, 2, 1, POSTURE_SIZE, 1, feet]  # of the memory's parts
+        self.sizes = [*self._intender.sizes, *actor.memory_sizes, 2, 1, POSTURE_SIZE, 1, 1, feet]  # in the memory
         self._is_biped = feet == 2
         self._at_rest = constant(standing_setpoints(actor.features))
         self._of_upper_body = constant(actor.features.quantities.of_upper_body.repeat(2), torch.bool)
         plan = self._plan(self._at_rest)
         self._plan_sizes = [part.shape[1] for part in plan]
         self._standing = constant(torch.cat(plan, 1))
-        self._context_sizes = [sum(self._plan_sizes)] * 2 + [POSTURE_SIZE, feet, 1]
+        self._context_sizes = [sum(self._plan_sizes)] * 2 + [POSTURE_SIZE, feet, 1, 1]
 
     def context(self, setpoints: Tensor) -> Tensor:
         """(batch, size), which starts with the `setpoints`. It has a plan for those, and one on both feet."""
@@ -105,7 +106,7 @@ class PolicyGraph(nn.Module):
         on_both_feet = setpoints.where(self._of_upper_body, self._at_rest)
         plans = torch.cat(self._plan(torch.stack([setpoints, on_both_feet], 1).flatten(0, 1)), 1)
         grounded = posture_of(wanted, actor.features.is_grounded(wanted)[:, None], actor.robot.height)
-        return torch.cat([plans.reshape(-1, 2 * plans.shape[1]), grounded, *lift_of(wanted, actor.footing)], 1)
+        return torch.cat([plans.reshape(-1, 2 * plans.shape[1]), grounded, *lift_of(wanted, actor)], 1)
 
     def split(self, memory: Tensor) -> tuple[Intent, Memory, Extras]:
         """The parts of the graph's memory (batch, size)."""
@@ -118,12 +119,12 @@ class PolicyGraph(nn.Module):
         """The targets (batch, joints) in rad, and the next memory."""
         actor = self.actor
         dt = actor.robot.dt
-        intent, kept, (was_left, pause, posture, delay, was_raised) = self.split(memory)
+        intent, kept, (was_left, pause, posture, delay, unrest, was_raised) = self.split(memory)
         down, ahead, left = self._attitude(base_quat)
         sensors = Sensors(down, gyro, joint_pos, joint_vel)
-        plan, on_both_feet, grounded, raised, held = context.split(self._context_sizes, 1)
+        plan, on_both_feet, grounded, raised, held, standing = context.split(self._context_sizes, 1)
         if self._is_biped:
-            delay = next_delay(delay, was_raised, Lift(raised, held), dt)
+            delay, unrest = next_delay(delay, unrest, was_raised, Lift(raised, held, standing), dt)
             plan = torch.where(delay > 0, on_both_feet, plan)
         if actor.goes_down:
             pause, posture = next_pause(pause, posture, grounded, intent.away, dt)
@@ -139,7 +140,7 @@ class PolicyGraph(nn.Module):
         kept = kept._replace(
             targets=torch.where(intent.wait < 0, slack_targets(joint_pos, actor.default), kept.targets)
         )
-        return kept.targets, torch.cat([*intent, *kept, left, pause, posture, delay, raised], 1)
+        return kept.targets, torch.cat([*intent, *kept, left, pause, posture, delay, unrest, raised], 1)
 
     def _plan(self, setpoints: Tensor) -> list[Tensor]:
         task = Setpoints(*setpoints.split(len(self.actor.features.weight), 1))

@@ -262,10 +262,14 @@ def test_a_foot_that_is_wanted_up_at_once_waits_for_a_pause_but_the_arms_and_a_c
         return pytest.approx(delayed / 50, abs=0.05), (kept.posture[0] - g1.default)[elbow].item()
 
     left, right, bent = {"left_foot.z": 0.2}, {"right_foot.z": 0.2}, {"left_elbow_joint.pos": -1}
-    assert run((90, left), (10, left | bent))[0] == PAUSE
-    assert run((90, left), (90, right))[0] == 2 * PAUSE
+    walk = (5, {"base.vx": 0.5})
+    assert run((90, left))[0] == 0
+    assert run(walk, (90, left), (10, left | bent))[0] == PAUSE
+    assert run(walk, (50, {}), (90, left))[0] == PAUSE - 1
+    assert run((5, {"base.z": -0.2}), (90, left))[0] == PAUSE
+    assert run((90, left), (90, right))[0] == PAUSE
     assert run((5, left | right | {"stepping": 1}), (90, left))[0] == PAUSE  # after marching
-    assert run((30, left | bent)) == (0.6, pytest.approx(-1))
-    assert run((10, left), (10, {}))[0] == 0.2
-    assert run((10, left | {"base.vx": 0.5}))[0] == 0
-    assert run(*((1, {"left_foot.z": 0.01 * tick}) for tick in range(20)))[0] == 0
+    assert run(walk, (30, left | bent)) == (0.6, pytest.approx(-1))
+    assert run(walk, (10, left), (10, {}))[0] == 0.2
+    assert run(walk, (10, left | {"base.vx": 0.5}))[0] == 0
+    assert run(walk, *((1, {"left_foot.z": 0.01 * tick}) for tick in range(20)))[0] == 0
