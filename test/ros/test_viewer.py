@@ -190,6 +190,9 @@ def test_a_hand_follows_its_ring(page):
 
 
 def test_a_hand_that_is_dragged_on_a_drive_comes_along_and_all_three_tasks_show(page):
+    def hand_goals():
+        return [text for text in page.texts("#bfm-task code") if text.startswith("left_hand")]
+
     page.graph.wait_standing()
     for prompt in ("right_hand: 0.3 -0.25 0.9", "left_hand: 0.3 0.25 0.9"):  # clear of the hips, and the rings stay put
         page.send(prompt)
@@ -202,9 +205,10 @@ def test_a_hand_that_is_dragged_on_a_drive_comes_along_and_all_three_tasks_show(
     x, y = ring["x"] + ring["width"] / 2, ring["y"] + ring["height"] / 2
     page.mouse("Pressed", x, y)
     page.mouse("Moved", x, y - 30)
+    page.until(lambda: set(hand_goals()) - {prompt}, "the dragged goal in place of the typed one")
     page.actions().key_down("w").perform()
     page.graph.wait(lambda: math.dist(position(page.graph), start) > 1, "a metre's walk")
-    first = next(text for text in page.texts("#bfm-task code") if text.startswith("left_hand"))
+    [first] = page.until(hand_goals, "the hand's goal")
     page.mouse("Moved", x, y - 50)
 
     def three_tasks_with_a_new_goal():
