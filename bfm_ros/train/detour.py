@@ -1,8 +1,9 @@
 """The robot stands for a moment before and after each posture on the floor, and before it raises one of two feet,
 unless it was standing already.
 
-A teacher's ways all start or end at standing. And a stand on one leg that starts from a walk or a squat is ten times
-as likely to end in a fall.
+A teacher's ways all start or end at standing, so a way down is also finished once it has begun: a robot that turns
+back as it tips lands on its wrists. And a stand on one leg that starts from a walk or a squat is ten times as likely
+to end in a fall.
 """
 
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor
 
 from bfm_ros.train.actor import Actor
-from bfm_ros.train.intent import notice
+from bfm_ros.train.intent import Intent, notice
 from bfm_ros.train.quantities import HEIGHT
 from bfm_ros.train.stepping import NEW_STANCE, needs_steps
 from bfm_ros.train.tensors import largest
@@ -37,6 +38,11 @@ def next_pause(pause: Tensor, last: Tensor, posture: Tensor, away: Tensor, dt: f
     """
     is_new, last = notice(posture, last)
     return torch.maximum(pause - dt, PAUSE * torch.maximum(is_new, pause.sign() * away)), last
+
+
+def is_going_down(pause: Tensor, posture: Tensor, intent: Intent) -> Tensor:
+    """(batch, 1): whether the robot has set off for a `posture` on the floor, and may still get there."""
+    return (pause <= 0) & (largest(posture) * intent.transit * intent.away > 0)
 
 
 def lift_of(wanted: Tensor, actor: Actor) -> Lift:

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 from bfm_ros.train.actor import Actor, Memory, Orders, Sensors
 from bfm_ros.train.attitude import Attitude, missed_turn
 from bfm_ros.train.data.frames import Frames
-from bfm_ros.train.detour import Lift, lift_of, next_delay, next_pause
+from bfm_ros.train.detour import Lift, is_going_down, lift_of, next_delay, next_pause
 from bfm_ros.train.features import Features, Setpoints
 from bfm_ros.train.intent import POSTURE_SIZE, Goal, Intender, Intent, posture_of
 from bfm_ros.train.quantities import QuantityReader
@@ -32,6 +32,7 @@ class Extras(NamedTuple):
     delay: Tensor  # s; see `next_delay`
     unrest: Tensor  # s; likewise
     raised: Tensor  # likewise
+    plan: Tensor  # that the actor was given
 
 
 class Representation(NamedTuple):
@@ -90,14 +91,16 @@ class PolicyGraph(nn.Module):
         self._attitude = Attitude()
         self._intender = Intender(actor)
         feet = len(actor.robot.feet)
-        self.sizes = [*self._intender.sizes, *actor.memory_sizes, 2, 1, POSTURE_SIZE, 1, 1, feet]  # in the memory
         self._is_biped = feet == 2
         self._at_rest = constant(standing_setpoints(actor.features))
         self._of_upper_body = constant(actor.features.quantities.of_upper_body.repeat(2), torch.bool)
         plan = self._plan(self._at_rest)
         self._plan_sizes = [part.shape[1] for part in plan]
         self._standing = constant(torch.cat(plan, 1))
-        self._context_sizes = [sum(self._plan_sizes)] * 2 + [POSTURE_SIZE, feet, 1, 1]
+        plan_size = sum(self._plan_sizes)
+        self._context_sizes = [plan_size, plan_size, POSTURE_SIZE, feet, 1, 1]
+        extras = [2, 1, POSTURE_SIZE, 1, 1, feet, plan_size]
+        self.sizes = [*self._intender.sizes, *actor.memory_sizes, *extras]  # in the memory
 
     def context(self, setpoints: Tensor) -> Tensor:
         """(batch, size), which starts with the `setpoints`. It has a plan for those, and one on both feet."""
@@ -119,7 +122,7 @@ class PolicyGraph(nn.Module):
         """The targets (batch, joints) in rad, and the next memory."""
         actor = self.actor
         dt = actor.robot.dt
-        intent, kept, (was_left, pause, posture, delay, unrest, was_raised) = self.split(memory)
+        intent, kept, (was_left, pause, posture, delay, unrest, was_raised, last_plan) = self.split(memory)
         down, ahead, left = self._attitude(base_quat)
         sensors = Sensors(down, gyro, joint_pos, joint_vel)
         plan, on_both_feet, grounded, raised, held, standing = context.split(self._context_sizes, 1)
@@ -127,8 +130,9 @@ class PolicyGraph(nn.Module):
             delay, unrest = next_delay(delay, unrest, was_raised, Lift(raised, held, standing), dt)
             plan = torch.where(delay > 0, on_both_feet, plan)
         if actor.goes_down:
-            pause, posture = next_pause(pause, posture, grounded, intent.away, dt)
-            plan = torch.where(pause > 0, self._standing, plan)
+            going_down = is_going_down(pause, posture, intent)
+            pause, posture = next_pause(pause, posture, posture.where(going_down, grounded), intent.away, dt)
+            plan = torch.where(pause > 0, self._standing, last_plan.where(going_down, plan))
         parts = iter(plan.split(self._plan_sizes, 1))
         orders, goal = _take(Orders, parts), _take(Goal, parts)
 
@@ -140,7 +144,7 @@ class PolicyGraph(nn.Module):
         kept = kept._replace(
             targets=torch.where(intent.wait < 0, slack_targets(joint_pos, actor.default), kept.targets)
         )
-        return kept.targets, torch.cat([*intent, *kept, left, pause, posture, delay, unrest, raised], 1)
+        return kept.targets, torch.cat([*intent, *kept, left, pause, posture, delay, unrest, raised, plan], 1)
 
     def _plan(self, setpoints: Tensor) -> list[Tensor]:
         task = Setpoints(*setpoints.split(len(self.actor.features.weight), 1))

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -93,16 +95,37 @@ def test_a_run_slows_for_a_sharp_turn_and_keeps_the_turn(g1, vx, vy, wz, slowed)
 
 
 @torch.no_grad()
-def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up(g1):
+def run_pitched(policy, context, pitch, memory, seconds, spin=0.0):
+    """The intent and the memory, after a robot in its default pose has been held at `pitch`."""
+    pose = policy.actor.default[None]
+    gyro = torch.tensor([[0, spin, 0]])
+    quat = torch.tensor([[pitch / 2]]).cos() * torch.eye(4)[0] + torch.tensor([[pitch / 2]]).sin() * torch.eye(4)[2]
+    for _ in range(round(50 * seconds)):
+        _, memory = policy(pose, 0 * pose, quat, gyro, context[None], memory)
+    return policy.split(memory)[0], memory
+
+
+def test_a_way_down_is_given_up_only_before_it_begins_or_once_it_has_ended(g1):
     policy = PolicyGraph(g1)
     standing, lying, _ = policy.context(contexts(g1, 1.0))
 
-    def run(context, pitch, memory, seconds, spin=0.0):
-        gyro = torch.tensor([[0, spin, 0]])
-        quat = torch.tensor([[pitch / 2]]).cos() * torch.eye(4)[0] + torch.tensor([[pitch / 2]]).sin() * torch.eye(4)[2]
-        for _ in range(round(50 * seconds)):
-            _, memory = policy(g1.default[None], 0 * g1.default[None], quat, gyro, context[None], memory)
-        return policy.split(memory)[0], memory
+    def wanted_height(memory, pitch, seconds, spin=0.0):
+        _, memory = run_pitched(policy, standing, pitch, memory, seconds, spin)
+        return policy.split(memory)[2].plan[0, HEIGHT].item()
+
+    _, pausing = run_pitched(policy, lying, 0.0, torch.zeros(1, sum(policy.sizes)), PAUSE - 0.2)
+    _, begun = run_pitched(policy, lying, 0.0, pausing, 0.4)
+    assert wanted_height(pausing, 0.0, 2) > 0.7
+    assert wanted_height(begun, 0.7, 2) < 0.2
+    assert wanted_height(begun, 1.57, 0.1) > 0.7  # it has arrived,
+    assert wanted_height(begun, 0.7, 0.3, spin=4.0) > 0.7  # or topples,
+    assert wanted_height(begun, 0.7, 15.1) > 0.7  # or is out of time
+
+
+def test_the_intended_pitch_follows_the_robot_only_on_its_way_to_the_floor_or_up(g1):
+    policy = PolicyGraph(g1)
+    standing, lying, _ = policy.context(contexts(g1, 1.0))
+    run = partial(run_pitched, policy)
 
     blank = torch.zeros(1, sum(policy.sizes))
     toppled, _ = run(standing, 1.2, blank, 0.1)
