@@ -154,6 +154,12 @@ class Vectors(Record):
     blends: NonNegativeInt = 1500  # of two goals that travel
     inferred: NonNegativeInt = 6000  # what `wr` gives for a random reward
     refined: NonNegativeInt = 1500  # what `bls@wr` gives for one
+    swerves: NonNegativeInt = 0  # goals with any velocity on all three axes at once, which a teacher seldom shows
+
+    @property
+    def total(self) -> int:
+        """How many task vectors there are."""
+        return self.held + self.goals + self.blends + self.inferred + self.refined + self.swerves
 
 
 class Costs(Record):

@@ -203,6 +203,7 @@ patterns:
 
 vectors:
   recombined: 8000
+  swerves: 5000  # or it trips when it sidesteps into a turn
 
 randomisation:
   loads: {torso: [-1.5, 3], left_hand: [0, 1.3], right_hand: [0, 1.3]}
@@ -239,9 +240,9 @@ ppo:
   batches: 5
   kl: 0.025
   guide: 40  # with less, the other guides wear down the arms' swings
-  skill_guide: [40, 200000000]
+  skill_guide: [40, 280000000]
   rise_guide: [350, 320000000]
-  balance_guide: [300, 200000000]
+  balance_guide: [300, 220000000]
 
 utilities:
   outcomes:

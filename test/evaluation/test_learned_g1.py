@@ -85,6 +85,21 @@ def test_on_the_floor_it_says_that_it_has_settled(learned):
     assert not settling[-1]
 
 
+def test_it_stands_again_whenever_a_way_down_is_called_off(learned):
+    called_off = np.array([2.6, 3.2, 3.9])  # s: as it tips forward, lands on its hands, or sits back
+    contexts = np.stack([learned.reward(name).context for name in ("kneel", "lie_on_front", "lie_on_back")])
+    loop = ClosedLoop(learned.bundle, [0, 1, 2], "cpu")
+    for tick in range(800):
+        loop.step(np.where(tick / 50 < called_off[:, None], contexts, loop.stand_context))
+    assert not loop.cancelled.any()
+    assert loop.states.base_pos[:, 2].min() > 0.7
+
+
+def test_it_sidesteps_into_a_turn_at_a_fast_walk(learned):
+    runs = rollout(learned.bundle, [learned.velocity(0.9, 0.45, 1.1)] * 6, seconds=8, seeds=range(6))
+    assert not any(run.fallen.any() for run in runs)
+
+
 def test_it_gets_up_after_most_falls(learned):
     assert score_get_ups(learned, 10, seed=0, device="cpu")["stood"] >= 8
 

@@ -69,7 +69,9 @@ def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Gene
             if len(saved["segments"]):
                 lessons.append((lesson, Rollouts(**saved)))
 
-    sections = recipe.model_dump(include={"mirror", "points", "features", "upright", "patterns", "vectors"})
+    sections = recipe.model_dump(
+        include={"mirror", "points", "features", "upright", "patterns", "vectors", "cornering"}
+    )
     sources = (keys, [file_hash(path) for path in clips], recipe.clips and (recipe.clips.fps, recipe.clips.share))
     key = fingerprint(physics, sections, sources)
     saved = yield from cache.get("dataset", key, _assemble(recipe, actor, lessons, clips))
@@ -142,11 +144,10 @@ def _assemble(recipe: Recipe, actor: Actor, lessons: list[tuple[Lesson, Rollouts
 
     vectors = []
     z_states = []
-    total = counts.held + counts.goals + counts.blends + counts.inferred + counts.refined
-    for z, states_of_z in make_tasks(actor, behaviours, buffer, counts):
+    for z, states_of_z in make_tasks(recipe, actor, behaviours, buffer):
         vectors.append(z)
         z_states.append(states_of_z)
-        yield Progress("task vectors", sum(map(len, vectors)), total)
+        yield Progress("task vectors", sum(map(len, vectors)), counts.total)
     return {
         "motions": motions.data,
         "steps_left": steps_left.repeat(2),

@@ -13,7 +13,8 @@ from bfm_ros.train.data.behaviours import as_goals, travel_of
 from bfm_ros.train.data.frames import CYCLE, Frames
 from bfm_ros.train.features import Features
 from bfm_ros.train.quantities import STEPPING, TRAVEL
-from bfm_ros.train.recipe import Vectors
+from bfm_ros.train.recipe import Recipe
+from bfm_ros.train.stepping import slowed_for_turns
 from bfm_ros.train.tensors import as_tensor, draw
 
 CHUNK = 250  # vectors that are made at once
@@ -27,9 +28,10 @@ _EMPHASIS = 0.35  # the standard deviation of that change's logarithm
 _WITH_TRAVEL = 0.5  # the share of random rewards that say how to travel, or not to
 
 
-def make_tasks(actor: Actor, behaviours: Frames, buffer: Frames, counts: Vectors) -> Iterator[tuple[Tensor, Frames]]:
+def make_tasks(recipe: Recipe, actor: Actor, behaviours: Frames, buffer: Frames) -> Iterator[tuple[Tensor, Frames]]:
     """Yields, a few at a time, unit vectors (n, size) and for each a state in which it is being done."""
     features = actor.features
+    counts = recipe.vectors
     travelling = behaviours[travel_of(behaviours).any(1)]
     rewards = _RandomRewards(features, buffer[:_INFERENCE_STATES])
     kinds = (
@@ -38,6 +40,7 @@ def make_tasks(actor: Actor, behaviours: Frames, buffer: Frames, counts: Vectors
         (counts.blends if len(travelling) else 0, lambda n: _blends(features, travelling, n)),
         (counts.inferred, lambda n: rewards.infer(n, "wr")),
         (counts.refined, lambda n: rewards.infer(n, "bls@wr")),
+        (counts.swerves if len(travelling) else 0, lambda n: _swerves(recipe, actor, travelling, n)),
     )
     for count, make in kinds:
         for done in range(0, count, CHUNK):
@@ -67,6 +70,16 @@ def _goals(actor: Actor, behaviours: Frames) -> tuple[Tensor, Frames]:
     travel[moving] = mixed.where(torch.rand(len(moving), 1) < _MISMATCHED, travel[moving])
     travel = travel * scale * (torch.rand(count, len(TRAVEL)) > _AXIS_DROPPED)
     return actor.features.mean(as_goals(behaviours, travel, actor).quantities), _one_of_each(behaviours)
+
+
+def _swerves(recipe: Recipe, actor: Actor, behaviours: Frames, count: int) -> tuple[Tensor, Frames]:
+    """The velocity is anywhere within the behaviours' range, and slowed for turns as the task graph does."""
+    least, most = travel_of(behaviours).aminmax(dim=0)
+    chosen = _pick(behaviours, count)
+    wanted = as_goals(chosen, least.lerp(most, torch.rand(count, len(TRAVEL))), actor).quantities
+    if recipe.cornering:
+        wanted = slowed_for_turns(wanted.flatten(0, 1), recipe.cornering, recipe.gait.run_speeds[0]).view_as(wanted)
+    return actor.features.mean(wanted), _one_of_each(chosen)
 
 
 def _blends(features: Features, behaviours: Frames, count: int) -> tuple[Tensor, Frames]:
