@@ -12,6 +12,8 @@ NEW_STANCE = 0.05  # m by which a foot's place among the others must change, to 
 _TRAVELLING = (0.05, 0.08)  # m/s over which a task comes to need steps
 _TOO_FAST = (0.6, 0.3)  # m/s, forward and left, from which a robot that stops must step into its stance
 _TURN_RADIUS = 0.5  # m; a turn counts as travel at this distance
+_MAX_SWERVE = 0.35  # m/s^2 of sideways speed times turning to the same side,
+_SWERVING = (0.2, 0.5)  # which comes to count over these m/s forward
 _STEP = 0.5  # periods of the gait
 _LANDED = 0.04  # periods before the next foot would leave the floor, at which the last step is over
 
@@ -25,8 +27,12 @@ def needs_steps(wanted: Tensor) -> Tensor:
 def slowed_for_turns(wanted: Tensor, cornering: float, walking: float) -> Tensor:
     """The quantities `wanted`, at a forward speed whose product with their turning is at most `cornering` m/s^2.
 
-    A sidestep counts as a turn. Up to `walking` m/s, any turn is kept as it is.
+    A sidestep counts as a turn. Up to `walking` m/s, any turn is kept as it is. But a robot that walks forward trips
+    on a fast sidestep into its turn, so that sidestep is slowed.
     """
+    swerve = wanted[:, VY] * wanted[:, WZ] * ramp(wanted[:, VX], *_SWERVING)
+    sideways = torch.arange(wanted.shape[1]) == VY
+    wanted = torch.where(sideways, wanted / (swerve[:, None] / _MAX_SWERVE).clamp(min=1), wanted)
     turning = (wanted[:, WZ].square() + (wanted[:, VY] / _TURN_RADIUS).square()).sqrt()
     fastest = (cornering / turning.clamp(min=1e-3)).clamp(min=walking)
     return wanted - (wanted[:, VX] - fastest).relu()[:, None] * (torch.arange(wanted.shape[1]) == VX)

@@ -203,7 +203,7 @@ patterns:
 
 vectors:
   recombined: 8000
-  swerves: 5000  # or it trips when it sidesteps into a turn
+  swerves: 5000
 
 randomisation:
   loads: {torso: [-1.5, 3], left_hand: [0, 1.3], right_hand: [0, 1.3]}

@@ -95,7 +95,7 @@ def test_it_stands_again_whenever_a_way_down_is_called_off(learned):
     assert loop.states.base_pos[:, 2].min() > 0.7
 
 
-def test_it_sidesteps_into_a_turn_at_a_fast_walk(learned):
+def test_it_stays_up_when_it_is_told_to_sidestep_into_a_turn_at_a_fast_walk(learned):
     runs = rollout(learned.bundle, [learned.velocity(0.9, 0.45, 1.1)] * 6, seconds=8, seeds=range(6))
     assert not any(run.fallen.any() for run in runs)
 

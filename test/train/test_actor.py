@@ -94,6 +94,17 @@ def test_a_run_slows_for_a_sharp_turn_and_keeps_the_turn(g1, vx, vy, wz, slowed)
     assert setpoints[0, list(TRAVEL)].tolist() == pytest.approx([slowed, vy, wz], abs=0.04)
 
 
+@pytest.mark.parametrize(
+    ("vx", "vy", "wz", "slowed"),
+    [(0.9, 0.45, 1.4, 0.25), (0.9, -0.45, -1, -0.35), (0.9, 0.45, -1.4, 0.45), (0.1, 0.45, 1.4, 0.45)],
+)
+def test_only_a_sidestep_into_the_turn_of_a_forward_walk_is_slowed(g1, vx, vy, wz, slowed):
+    quantities = g1.features.quantities.rest[None].clone()
+    quantities[0, list(TRAVEL)] = torch.tensor([vx, vy, wz]).float()
+    setpoints = TaskGraph(read_recipe("g1_learned"), g1.features)(g1.features(quantities), torch.ones(1, 1))
+    assert setpoints[0, list(TRAVEL)].tolist() == pytest.approx([vx, slowed, wz], abs=0.04)
+
+
 @torch.no_grad()
 def run_pitched(policy, context, pitch, memory, seconds, spin=0.0):
     """The intent and the memory, after a robot in its default pose has been held at `pitch`."""
