@@ -75,8 +75,7 @@ class TaskGraph(nn.Module):
         """Without `allow_floor` (batch, 1), a posture on the floor becomes standing, and a run a walk."""
         features = self.features
         value, slack = features.read(normalize(z))
-        if self.recipe.cornering:
-            value = slowed_for_turns(value, self.recipe.cornering, self.recipe.gait.run_speeds[0])
+        value = slowed_for_turns(value, self.recipe)
         bounded = torch.cat([clamp(value, features.upright_low, features.upright_high), slack], 1)
         kept_up = torch.where(features.is_upright(value)[:, None], bounded, self.standing)
         return torch.where(allow_floor > 0.5, torch.cat([value, slack], 1), kept_up)

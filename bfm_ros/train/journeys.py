@@ -46,6 +46,7 @@ class Journeys:
         self.pace = torch.zeros(count, device=device)  # of its progress, beside the teacher's
         self._paid = torch.zeros_like(self.pace)  # s of the way that are left, by the progress in `pace` so far
         self._best = torch.zeros_like(self.pace)  # s that were left at the furthest
+        self._furthest = torch.zeros_like(self.goal)  # that moment
         self._waited = torch.zeros_like(self.pace)  # s since then
         self._distance = torch.zeros_like(self.pace)
 
@@ -85,8 +86,8 @@ class Journeys:
         return Frames(torch.stack([option.data for option in states])[chosen], upright.joints)
 
     def count_failures(self, failed: Tensor) -> None:
-        """Takes whether each robot has failed where it is."""
-        self._failures.index_add_(0, self.moment[self._rows], failed[self._rows].float())
+        """Takes whether each robot has failed. One that toppled did so at its furthest, and not where it now lies."""
+        self._failures.index_add_(0, self._furthest[self._rows], failed[self._rows].float())
 
     def go_on(self, rows: Tensor) -> None:
         """Of the robots `rows`, which are at their goals, sends those on the floor up and the others down."""
@@ -101,6 +102,7 @@ class Journeys:
         left = self._seconds_left[self.moment]
         further = left < self._best - _PROGRESS
         self._best = left.where(further, self._best)
+        self._furthest = self.moment.where(further, self._furthest)
         self._waited = (self._waited + self._dt) * ~(further | self.there)
         paid = left.where(self._paid.isinf(), self._paid)
         self.pace = ((paid - left) / self._dt).clamp(-_TOP_PACE, _TOP_PACE)

@@ -154,12 +154,12 @@ class Vectors(Record):
     blends: NonNegativeInt = 1500  # of two goals that travel
     inferred: NonNegativeInt = 6000  # what `wr` gives for a random reward
     refined: NonNegativeInt = 1500  # what `bls@wr` gives for one
-    swerves: NonNegativeInt = 0  # goals with any velocity on all three axes at once, which a teacher seldom shows
+    awkward: NonNegativeInt = 0  # goals with any velocity and the legs in any pose, which no teacher shows
 
     @property
     def total(self) -> int:
         """How many task vectors there are."""
-        return self.held + self.goals + self.blends + self.inferred + self.refined + self.swerves
+        return self.held + self.goals + self.blends + self.inferred + self.refined + self.awkward
 
 
 class Costs(Record):
@@ -299,6 +299,7 @@ class Recipe(Record):
     upright: dict[str, Range]  # the quantities' bounds without `allow_floor`
     gait: Gait
     cornering: PositiveFloat | None = None  # m/s^2 of forward speed times turning, to which a run is slowed
+    swerving: PositiveFloat | None = None  # m/s^2 of sideways speed times turning to that side, likewise for a walk
     tasks: Path | dict[str, UserTask] = {}  # the bundle's named tasks, or a file of them
     suite: dict[str, str] = {}  # the rewards that `bfm eval` scores for the bundle. Training never sees them
     clips: Clips | None = None

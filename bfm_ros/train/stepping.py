@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from bfm_ros.train.quantities import STEPPING, VX, VY, WZ, QuantityReader
+from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.tensors import constant, largest, ramp
 
 RAISED = (0.05, 0.12)  # m above rest over which a foot that is wanted there comes to be off the floor
@@ -12,8 +13,7 @@ NEW_STANCE = 0.05  # m by which a foot's place among the others must change, to 
 _TRAVELLING = (0.05, 0.08)  # m/s over which a task comes to need steps
 _TOO_FAST = (0.6, 0.3)  # m/s, forward and left, from which a robot that stops must step into its stance
 _TURN_RADIUS = 0.5  # m; a turn counts as travel at this distance
-_MAX_SWERVE = 0.35  # m/s^2 of sideways speed times turning to the same side,
-_SWERVING = (0.2, 0.5)  # which comes to count over these m/s forward
+_SWERVING = (0.2, 0.5)  # of the fastest walk, over which a sidestep into a turn comes to count
 _STEP = 0.5  # periods of the gait
 _LANDED = 0.04  # periods before the next foot would leave the floor, at which the last step is over
 
@@ -24,18 +24,21 @@ def needs_steps(wanted: Tensor) -> Tensor:
     return torch.maximum(ramp(speed, *_TRAVELLING), ramp(wanted[:, STEPPING], 0.4, 0.7))[:, None]
 
 
-def slowed_for_turns(wanted: Tensor, cornering: float, walking: float) -> Tensor:
-    """The quantities `wanted`, at a forward speed whose product with their turning is at most `cornering` m/s^2.
+def slowed_for_turns(wanted: Tensor, recipe: Recipe) -> Tensor:
+    """The quantities `wanted` (batch, quantities), within the recipe's `swerving` and `cornering`, with their turning.
 
-    A sidestep counts as a turn. Up to `walking` m/s, any turn is kept as it is. But a robot that walks forward trips
-    on a fast sidestep into its turn, so that sidestep is slowed.
+    In cornering a sidestep counts as a turn, and a run is slowed at most to a walk.
     """
-    swerve = wanted[:, VY] * wanted[:, WZ] * ramp(wanted[:, VX], *_SWERVING)
-    sideways = torch.arange(wanted.shape[1]) == VY
-    wanted = torch.where(sideways, wanted / (swerve[:, None] / _MAX_SWERVE).clamp(min=1), wanted)
-    turning = (wanted[:, WZ].square() + (wanted[:, VY] / _TURN_RADIUS).square()).sqrt()
-    fastest = (cornering / turning.clamp(min=1e-3)).clamp(min=walking)
-    return wanted - (wanted[:, VX] - fastest).relu()[:, None] * (torch.arange(wanted.shape[1]) == VX)
+    walking = recipe.gait.run_speeds[0]
+    columns = torch.arange(wanted.shape[1])
+    if recipe.swerving:
+        swerve = wanted[:, VY] * wanted[:, WZ] * ramp(wanted[:, VX] / walking, *_SWERVING)
+        wanted = torch.where(columns == VY, wanted / (swerve[:, None] / recipe.swerving).clamp(min=1), wanted)
+    if recipe.cornering:
+        turning = (wanted[:, WZ].square() + (wanted[:, VY] / _TURN_RADIUS).square()).sqrt()
+        fastest = (recipe.cornering / turning.clamp(min=1e-3)).clamp(min=walking)
+        wanted = wanted - (wanted[:, VX] - fastest).relu()[:, None] * (columns == VX)
+    return wanted
 
 
 def last_steps(restep: Tensor) -> Tensor:

@@ -23,7 +23,7 @@ def shrink(recipe: Recipe) -> Recipe:
             righting=min(recipe.vectors.righting, 1),
             falls=2,
             recombined=8,
-            swerves=min(8, recipe.vectors.swerves),
+            awkward=min(8, recipe.vectors.awkward),
             buffer=1000,
             held=16,
             goals=16,

@@ -61,6 +61,7 @@ gait:
   swing: [0.42, 0.62]
 
 cornering: 1.15  # at 1.8 m/s it falls in turns of 1 rad/s
+swerving: 0.35  # it trips on a faster sidestep into a turn
 
 clips:
   source: >
@@ -203,7 +204,7 @@ patterns:
 
 vectors:
   recombined: 8000
-  swerves: 5000
+  awkward: 9000
 
 randomisation:
   loads: {torso: [-1.5, 3], left_hand: [0, 1.3], right_hand: [0, 1.3]}
@@ -240,9 +241,9 @@ ppo:
   batches: 5
   kl: 0.025
   guide: 40  # with less, the other guides wear down the arms' swings
-  skill_guide: [40, 280000000]
-  rise_guide: [350, 320000000]
-  balance_guide: [300, 220000000]
+  skill_guide: [40, 320000000]
+  rise_guide: [350, 360000000]
+  balance_guide: [300, 260000000]
 
 utilities:
   outcomes:

@@ -83,15 +83,19 @@ def test_without_allow_floor_a_task_neither_lies_down_nor_runs(g1):
     assert running[VX] == 1.25
 
 
+def given_velocity(g1, vx, vy, wz):
+    quantities = g1.features.quantities.rest[None].clone()
+    quantities[0, list(TRAVEL)] = torch.tensor([vx, vy, wz]).float()
+    setpoints = TaskGraph(read_recipe("g1_learned"), g1.features)(g1.features(quantities), torch.ones(1, 1))
+    return setpoints[0, list(TRAVEL)].tolist()
+
+
 @pytest.mark.parametrize(
     ("vx", "vy", "wz", "slowed"),
     [(1.8, 0, 0.5, 1.8), (1.8, 0, -0.8, 1.44), (1.8, 0.4, 0, 1.44), (1.8, 0, 2, 1), (0.7, 0, 3, 0.7), (-1, 0, 2, -1)],
 )
 def test_a_run_slows_for_a_sharp_turn_and_keeps_the_turn(g1, vx, vy, wz, slowed):
-    quantities = g1.features.quantities.rest[None].clone()
-    quantities[0, list(TRAVEL)] = torch.tensor([vx, vy, wz]).float()
-    setpoints = TaskGraph(read_recipe("g1_learned"), g1.features)(g1.features(quantities), torch.ones(1, 1))
-    assert setpoints[0, list(TRAVEL)].tolist() == pytest.approx([slowed, vy, wz], abs=0.04)
+    assert given_velocity(g1, vx, vy, wz) == pytest.approx([slowed, vy, wz], abs=0.04)
 
 
 @pytest.mark.parametrize(
@@ -99,10 +103,7 @@ def test_a_run_slows_for_a_sharp_turn_and_keeps_the_turn(g1, vx, vy, wz, slowed)
     [(0.9, 0.45, 1.4, 0.25), (0.9, -0.45, -1, -0.35), (0.9, 0.45, -1.4, 0.45), (0.1, 0.45, 1.4, 0.45)],
 )
 def test_only_a_sidestep_into_the_turn_of_a_forward_walk_is_slowed(g1, vx, vy, wz, slowed):
-    quantities = g1.features.quantities.rest[None].clone()
-    quantities[0, list(TRAVEL)] = torch.tensor([vx, vy, wz]).float()
-    setpoints = TaskGraph(read_recipe("g1_learned"), g1.features)(g1.features(quantities), torch.ones(1, 1))
-    assert setpoints[0, list(TRAVEL)].tolist() == pytest.approx([vx, slowed, wz], abs=0.04)
+    assert given_velocity(g1, vx, vy, wz) == pytest.approx([vx, slowed, wz], abs=0.04)
 
 
 @torch.no_grad()

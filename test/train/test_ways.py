@@ -79,6 +79,21 @@ def test_a_journey_is_lost_if_it_is_stuck_or_strays_but_not_at_its_goal(g1, bund
     assert journeys.lost.tolist() == [False, True, True]
 
 
+def test_robots_start_again_from_before_where_one_toppled_and_not_from_where_it_then_lay(g1, bundle, falls, ways):
+    count = 200
+    journeys = Journeys(g1, bundle, ways, falls, count, slice(count))
+    upright = falls[torch.zeros(count, dtype=torch.long)]
+    journeys.start(torch.arange(count), upright)
+    journeys.goal[:] = STANDING
+    nearly_up = ways.qpos[(ways.goal == STANDING) & (ways.steps_left == 30)][0]
+    for qpos in (nearly_up, falls.qpos[0]):
+        journeys.locate(qpos.repeat(count, 1))
+    journeys.count_failures(torch.ones(count, dtype=torch.bool))
+    starts = journeys.start(torch.arange(count), upright)
+    at_rest = starts[~starts.qvel.any(1)]
+    assert (at_rest.qpos[:, 2] > 0.3).sum() > count / 4
+
+
 def test_what_the_teacher_cannot_show_is_refused(g1, bundle, falls):
     with pytest.raises(ConfigError, match=r"teacher\.postures: unknown name 'kneal'"):
         record_ways(bundle, falls, ("kneal",))

@@ -70,7 +70,7 @@ def build_dataset(recipe: Recipe, actor: Actor, folder: Path, seed: int) -> Gene
                 lessons.append((lesson, Rollouts(**saved)))
 
     sections = recipe.model_dump(
-        include={"mirror", "points", "features", "upright", "patterns", "vectors", "cornering"}
+        include={"mirror", "points", "features", "upright", "patterns", "vectors", "cornering", "swerving"}
     )
     sources = (keys, [file_hash(path) for path in clips], recipe.clips and (recipe.clips.fps, recipe.clips.share))
     key = fingerprint(physics, sections, sources)

@@ -15,7 +15,7 @@ from bfm_ros.train.features import Features
 from bfm_ros.train.quantities import STEPPING, TRAVEL
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.stepping import slowed_for_turns
-from bfm_ros.train.tensors import as_tensor, draw
+from bfm_ros.train.tensors import as_tensor, clamp, draw
 
 CHUNK = 250  # vectors that are made at once
 
@@ -25,6 +25,9 @@ _MISMATCHED = 0.25  # the share of travelling goals with another's velocity, as 
 _AXIS_DROPPED = 0.25  # the chance that a goal's velocity leaves out an axis, as most commands do
 _EMPHASISED = 0.3  # the share of vectors in which each quantity's weight is changed
 _EMPHASIS = 0.35  # the standard deviation of that change's logarithm
+_IN_A_STANCE = 0.3  # the share of awkward goals whose pose is one of standing
+_TURNED = 0.12  # the chance that such a goal turns each joint of the legs,
+_TURN = 0.35  # by this standard deviation, in rad
 _WITH_TRAVEL = 0.5  # the share of random rewards that say how to travel, or not to
 
 
@@ -33,6 +36,8 @@ def make_tasks(recipe: Recipe, actor: Actor, behaviours: Frames, buffer: Frames)
     features = actor.features
     counts = recipe.vectors
     travelling = behaviours[travel_of(behaviours).any(1)]
+    means = behaviours.quantities.mean(1)
+    standing = behaviours[features.is_upright(means) & (actor.footing.planted(means)[:, 0] > 0)]
     rewards = _RandomRewards(features, buffer[:_INFERENCE_STATES])
     kinds = (
         (counts.held, lambda n: _held(features, _pick(behaviours, n))),
@@ -40,7 +45,7 @@ def make_tasks(recipe: Recipe, actor: Actor, behaviours: Frames, buffer: Frames)
         (counts.blends if len(travelling) else 0, lambda n: _blends(features, travelling, n)),
         (counts.inferred, lambda n: rewards.infer(n, "wr")),
         (counts.refined, lambda n: rewards.infer(n, "bls@wr")),
-        (counts.swerves if len(travelling) else 0, lambda n: _swerves(recipe, actor, travelling, n)),
+        (counts.awkward if len(travelling) else 0, lambda n: _awkward(recipe, actor, travelling, standing, n)),
     )
     for count, make in kinds:
         for done in range(0, count, CHUNK):
@@ -72,14 +77,20 @@ def _goals(actor: Actor, behaviours: Frames) -> tuple[Tensor, Frames]:
     return actor.features.mean(as_goals(behaviours, travel, actor).quantities), _one_of_each(behaviours)
 
 
-def _swerves(recipe: Recipe, actor: Actor, behaviours: Frames, count: int) -> tuple[Tensor, Frames]:
+def _awkward(recipe: Recipe, actor: Actor, travelling: Frames, standing: Frames, count: int) -> tuple[Tensor, Frames]:
     """The velocity is anywhere within the behaviours' range, and slowed for turns as the task graph does."""
-    least, most = travel_of(behaviours).aminmax(dim=0)
-    chosen = _pick(behaviours, count)
-    wanted = as_goals(chosen, least.lerp(most, torch.rand(count, len(TRAVEL))), actor).quantities
-    if recipe.cornering:
-        wanted = slowed_for_turns(wanted.flatten(0, 1), recipe.cornering, recipe.gait.run_speeds[0]).view_as(wanted)
-    return actor.features.mean(wanted), _one_of_each(chosen)
+    least, most = travel_of(travelling).aminmax(dim=0)
+    travel = least.lerp(most, torch.rand(count, len(TRAVEL)))
+    travel *= torch.rand_like(travel) > _AXIS_DROPPED
+    stances = standing[torch.randperm(len(standing))[: round(_IN_A_STANCE * count)]]
+    chosen = Frames.join([stances, _pick(travelling, count - len(stances))])
+    states = _one_of_each(chosen)
+    legs = torch.tensor(actor.robot.legs)
+    turns = _TURN * torch.randn(count, 1, len(legs)) * (torch.rand(count, 1, len(legs)) < _TURNED)
+    angles = chosen.qpos[..., 7 + legs] + turns * travel.any(1)[:, None, None]
+    chosen.qpos[..., 7 + legs] = clamp(angles, actor.lower[legs], actor.upper[legs])
+    wanted = as_goals(chosen, travel, actor).quantities
+    return actor.features.mean(slowed_for_turns(wanted.flatten(0, 1), recipe).view_as(wanted)), states
 
 
 def _blends(features: Features, behaviours: Frames, count: int) -> tuple[Tensor, Frames]:
