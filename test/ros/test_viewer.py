@@ -194,7 +194,8 @@ def test_a_hand_that_is_dragged_on_a_drive_comes_along_and_all_three_tasks_show(
         return [text for text in page.texts("#bfm-task code") if text.startswith("left_hand")]
 
     page.graph.wait_standing()
-    for prompt in ("right_hand: 0.3 -0.25 0.9", "left_hand: 0.3 0.25 0.9"):  # clear of the hips, and the rings stay put
+    typed = "left_hand: 0.3 0.25 0.9"
+    for prompt in ("right_hand: 0.3 -0.25 0.9", typed):  # clear of the hips, and the rings stay put
         page.send(prompt)
         page.wait("task", prompt)
     page.until(lambda: len(page.texts("#handles .target")) == 2, "the rings at their goals")
@@ -205,7 +206,7 @@ def test_a_hand_that_is_dragged_on_a_drive_comes_along_and_all_three_tasks_show(
     x, y = ring["x"] + ring["width"] / 2, ring["y"] + ring["height"] / 2
     page.mouse("Pressed", x, y)
     page.mouse("Moved", x, y - 30)
-    page.until(lambda: set(hand_goals()) - {prompt}, "the dragged goal in place of the typed one")
+    page.until(lambda: set(hand_goals()) - {typed}, "the dragged goal in place of the typed one")
     page.actions().key_down("w").perform()
     page.graph.wait(lambda: math.dist(position(page.graph), start) > 1, "a metre's walk")
     [first] = page.until(hand_goals, "the hand's goal")
