@@ -55,6 +55,10 @@ class Router:
         goal.joint_pos[:, self._upper] = (here.joint_pos + (target - here.joint_pos) / max(1, steps))[:, self._upper]
         return goal, States.concatenate([vias[1:] if steps <= 1 else vias, destination])
 
+    def is_clear(self, here: States, destination: States) -> bool:
+        """Whether no arm comes closer to the body on the straight way between two states than at its ends."""
+        return self._depth_along(here, destination) <= self._depth_at_ends(here, destination)
+
     def cleared(self, state: States) -> States:
         """One state with its arms moved, as little as will do, out of the rest of the robot."""
         arms = [joint for arm in self._kinematics.arms for joint in arm]
@@ -82,7 +86,7 @@ class Router:
 
     def _detour(self, here: States, destination: States) -> States:
         """No state if the straight way is clear. Else the nearest by which the way is, or that by which it is best."""
-        ends = self._clearance.deepest(self._centres(States.concatenate([here, destination]))).max() + _SLACK
+        ends = self._depth_at_ends(here, destination)
         best = destination[:0]
         least = self._depth_along(here, destination)
         if least <= ends:
@@ -112,6 +116,9 @@ class Router:
         vias = middle[np.zeros(len(poses), int)]
         vias.joint_pos[:] = np.clip(poses, robot.column("lower"), robot.column("upper"))
         return vias
+
+    def _depth_at_ends(self, start: States, end: States) -> float:
+        return float(self._clearance.deepest(self._centres(States.concatenate([start, end]))).max() + _SLACK)
 
     def _depth_along(self, start: States, end: States) -> float:
         count = np.clip(np.abs(end.joint_pos - start.joint_pos).max() // _SAMPLE_SPACING, 1, _MAX_SAMPLES)

@@ -11,12 +11,14 @@ from bfm_ros.prompts.permits import Permits
 from bfm_ros.prompts.reference import Part
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.limits import Limits
+from bfm_ros.robot.place import place_of
 from bfm_ros.robot.state import States
 from bfm_ros.sim.contacts import Touch
 
 FLOOR = "floor"
 SELF_CONTACT = "self-contact"
 TRAVEL = "travel"
+MOVING_OFF = "move off unasked"  # that hazard's reason
 
 STRIDE = 0.7  # s over which the base's speed and turn are averaged
 STOPPING_TIME = 1.4  # s ahead, within which crossing `max_radius` counts; for any later crossing it can still stop
@@ -28,6 +30,8 @@ _RUNNING_SPEED = 0.6  # m/s, from which a flight is part of a stride
 _RECOVERY_TIME = 1.7  # s within which it may step to keep its balance, or to stop
 _DRIFT_SPEED = 0.2  # m/s, from which a robot travels
 _DRIFT_TURN = 0.4  # rad/s, likewise
+_CREEP_SPEED = 0.05  # m/s, from which it does so if it never stops
+_CREEP_TURN = 0.15  # rad/s, likewise
 
 
 class Sample(NamedTuple):
@@ -49,11 +53,13 @@ class Hazard(NamedTuple):
     seconds: float  # of its longest stretch, which is the one that `onset` and `reason` tell of
     tolerance: float  # s for which it may last
     parts: Part  # what a task must use in order to cause it
+    after_a_stop: bool = False  # whether it comes only if the robot is stopped where the task leads it
 
     @property
     def foretold(self) -> str:
         """The reason, as a status gives it."""
-        return f"the look-ahead shows that in {self.onset:.1f} s the robot would {self.reason}"
+        when = "after a stop from there," if self.after_a_stop else f"in {self.onset:.1f} s"
+        return f"the look-ahead shows that {when} the robot would {self.reason}"
 
 
 def find_hazards(
@@ -112,7 +118,7 @@ def find_hazards(
     turn = np.abs(means[:, 2])
     drifting = ((speed > _DRIFT_SPEED) | (turn > _DRIFT_TURN)) & ~(stopping | off_its_feet)
     drifting[: round(_RECOVERY_TIME / period)] = False
-    note(TRAVEL, drifting, 0.4, Part.ALL, lambda _: "move off unasked")
+    note(TRAVEL, drifting, 0.4, Part.ALL, lambda _: MOVING_OFF)
     note(
         "speed",
         speed > _OVERSHOOT * limits.max_speed + _SWAY,
@@ -137,6 +143,18 @@ def find_hazards(
 def serious(hazards: dict[str, Hazard]) -> list[Hazard]:
     """Those that last longer than they may."""
     return [hazard for hazard in hazards.values() if hazard.seconds > hazard.tolerance]
+
+
+def is_creeping(marks: Sequence[Sample], seconds: float, kinematics: Kinematics) -> bool:
+    """Whether the robot goes on the same way, unasked, from each of `marks` to the next. They are `seconds` apart."""
+    if any(mark.permits.travel or mark.permits.jump or mark.touch.on_floor for mark in marks):
+        return False
+    places = np.array([place_of(kinematics.robot, mark.state) for mark in marks])
+    velocities = np.diff(places[:, :2], axis=0) / seconds
+    turns = np.diff(np.unwrap(places[:, 2])) / seconds
+    mean = velocities.mean(0)
+    moves = velocities @ mean > _CREEP_SPEED * np.linalg.norm(mean)
+    return bool(moves.all() or (turns * np.sign(turns.sum()) > _CREEP_TURN).all())
 
 
 def _over_a_stride(values: Array, period: float) -> Array:

@@ -12,7 +12,7 @@ from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.place import place_of
 from bfm_ros.robot.state import States
 from bfm_ros.sim.contacts import Contacts
-from bfm_ros.sim.hazards import TRAVEL, Hazard, Sample, find_hazards, serious
+from bfm_ros.sim.hazards import MOVING_OFF, TRAVEL, Hazard, Sample, find_hazards, is_creeping, serious
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.trials import raise_if
 from bfm_ros.tasking.lease import Pursue, snapshot_ticks
@@ -28,6 +28,8 @@ _FARTHEST = 8.4  # s ahead at most
 
 _STUMBLING = 0.15  # m/s. A robot that already moves so fast, as after a shove,
 _STUMBLE_TIME = 1.0  # s, gets this much longer to stop
+_CREEP_STRETCH = 1.2  # s. A slow drift counts once it has gone on through
+_CREEP_STRETCHES = 4  # so many of those, since a squat or a new stance moves the base too
 _REST_TIME = 0.4  # s for which a copy under a constant task must be still, before it is taken to stay so
 _AT_REST = 0.003  # m and rad by which it may move meanwhile
 
@@ -97,6 +99,8 @@ class Forecast:
                     hazards[name] = hazard._replace(onset=hazard.onset + _STUMBLE_TIME)
                 elif name == FALL:
                     return {FALL: hazard}
+        if not serious(hazards) and self._creeps(present, cancelled):
+            hazards[TRAVEL] = Hazard(TRAVEL, MOVING_OFF, 0.0, _CREEP_STRETCHES * _CREEP_STRETCH, HORIZON, Part.ALL)
         return hazards
 
     def look_further(self, cancelled: threading.Event | None = None) -> dict[str, Hazard]:
@@ -112,6 +116,18 @@ class Forecast:
     def end(self) -> Present:
         """The copy, as far as it has run."""
         return self._start._replace(state=self._loop.states, memory=self._loop.tick.memory)
+
+    def _creeps(self, present: Present, cancelled: threading.Event | None) -> bool:
+        """The copy runs on past the horizon only for as long as it seems to."""
+        ticks = round(_CREEP_STRETCH / self._period)
+        for stretches in range(1, _CREEP_STRETCHES + 1):
+            seconds = stretches * _CREEP_STRETCH
+            if len(self._samples) < stretches * ticks and FALL in self._hazards(present, 0.0, seconds, cancelled):
+                return False
+            marks = [self._samples[0], *self._samples[ticks - 1 : stretches * ticks : ticks]]
+            if not is_creeping(marks, _CREEP_STRETCH, self._loop.bundle.kinematics):
+                return False
+        return True
 
     def _has_sunk_lately(self) -> bool:
         heights = [sample.state.base_pos[0, 2] for sample in self._samples[-round(_HELD / self._period) :]]

@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
 
+from bfm_ros.arrays import Array
 from bfm_ros.inference.task import Task
 from bfm_ros.prompts.reference import Part
 from bfm_ros.robot.limits import Limits
@@ -57,6 +59,7 @@ class LookAhead:
         self.cpu_seconds = 0.0  # that all looks have taken
         self.is_behind = False  # whether the robot has run past the end of the latest forecast
         self._bundle = engine.bundle
+        self._router = engine.proposer.router
         self._executor = executor
         self._wake = wake
         self._clock = clock
@@ -143,10 +146,10 @@ class LookAhead:
                 return Look(plan.jobs, None)
             self._forecast = Forecast(self._watch_loop, plan, present)
             hazards = self._forecast.look(present)
-            if not serious(hazards):
-                return Look(plan.jobs, None)
-            self._forecast = None
-            return Look(plan.jobs, _blame(hazards, self._look_at(self._standing, present, None)))
+            if serious(hazards):
+                self._forecast = None
+                return Look(plan.jobs, _blame(hazards, self._look_at(self._standing, present, None)))
+            return Look(plan.jobs, self._trap_of_streams(plan, self._forecast.end))
 
     def _vet(self, plan: Plan, present: Present | None, place: Place | None, cancelled: threading.Event) -> str:
         with self._timed():
@@ -155,24 +158,37 @@ class LookAhead:
                 forecast = Forecast(self._spare_loop, fork, start)
                 hazards = forecast.look(start, cancelled)
                 if not (serious(hazards) or serious(hazards := forecast.look_further(cancelled))):
-                    return self._why_no_way_back(fork, forecast.end, cancelled)
+                    trap = self._trap(fork, forecast.end, cancelled)
+                    return trap.foretold if trap else ""
                 anyway = self._look_at(self._standing, start, cancelled)
                 if (hazard := _blame(hazards, anyway)) or not _is_down(anyway):
                     return hazard.foretold if hazard else ""
             return ""
 
-    def _why_no_way_back(self, plan: Plan, end: Present, cancelled: threading.Event) -> str:
+    def _trap_of_streams(self, plan: Plan, end: Present) -> Hazard | None:
+        """Their small steps are not vetted one by one. To keep up, a stop is simulated only if its way is blocked."""
+        streams = [job for job in plan.references if job.can_go_back]
+        trap = self._trap(plan, end, None) if streams and self._is_blocked(end, plan.rest) else None
+        return trap and trap._replace(parts=reduce(or_, (job.parts for job in streams)))
+
+    def _trap(self, plan: Plan, end: Present, cancelled: threading.Event | None) -> Hazard | None:
         """A stop moves the arms straight to rest, and is never vetted. So no plan may lead them round the body."""
         upper_body = self._bundle.kinematics.upper_body
         stopped = plan.without(plan.tasks) if plan.tasks else self._standing  # a stop keeps the hold
         away = np.abs(end.state.joint_pos[0] - stopped.rest)[upper_body]
         is_whole_body = any(job.parts is Part.ALL for job in plan.jobs)  # which may be on the floor, or in mid-stride
         if is_whole_body or away.max(initial=0) < _NEAR_REST:
-            return ""
-        for hazard in serious(self._look_at(stopped, end, cancelled)):
+            return None
+        hazards = self._look_at(stopped, end, cancelled)
+        # An arm that must slide past the body does so in one run, and is caught in the next.
+        for hazard in hazards.values() if self._is_blocked(end, stopped.rest) else serious(hazards):
             if hazard.name in (FALL, SELF_CONTACT):
-                return f"the look-ahead shows that after a stop from there, the robot would {hazard.reason}"
-        return ""
+                return hazard._replace(after_a_stop=True)
+        return None
+
+    def _is_blocked(self, start: Present, rest: Array) -> bool:
+        standing = self._bundle.kinematics.standing
+        return not self._router.is_clear(standing(start.state.joint_pos[0]), standing(rest))
 
     def _look_at(self, plan: Plan, start: Present, cancelled: threading.Event | None) -> dict[str, Hazard]:
         return Forecast(self._spare_loop, plan, start).look(start, cancelled)

@@ -127,7 +127,7 @@ class Plan:
         if setpoint.velocity is not None:
             setpoint.velocity = tuple(self.limits.slowed(setpoint.velocity).tolist())
 
-        latest = next((job for job in reversed(self.references) if job.task), None)
+        latest = max((job for job in self.references if job.task), key=lambda job: job.changed, default=None)
         task = latest.task if latest else None
         arrived = task and not task.route
         if task and arrived and latest and latest.setpoint and latest.setpoint.is_close(setpoint):  # as in most steps

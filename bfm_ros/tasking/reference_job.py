@@ -20,6 +20,7 @@ class StreamGoal(NamedTuple):
 
     description: str
     reference: Reference  # what it resolved to
+    pose: States | None = None  # in which it was found safe. An arm has other ways to the same goal
 
 
 @dataclass(eq=False, kw_only=True)
@@ -49,6 +50,12 @@ class ReferenceJob(Job):
     def caveat(self) -> str:
         """What of its present goal is out of reach."""
         return self.reference.warning
+
+    @property
+    def can_go_back(self) -> bool:
+        """Whether its stream has left its last safe goal. An earlier velocity is no longer asked for, so is none."""
+        safe = self.safe_goal
+        return bool(safe and self.goal and not (Part.STEPPING in self.parts or safe.reference.is_same(self.reference)))
 
     def step(self, setpoint: Setpoint, scene: Scene, seconds: float) -> End | None:
         """Steps its reference."""
@@ -110,15 +117,18 @@ class ReferenceJob(Job):
     def on_cleared(self, fork: Job) -> None:
         """That fork's goal is the one to go back to."""
         assert isinstance(fork, ReferenceJob)
-        self.safe_goal = fork.goal or StreamGoal(fork.prompt, fork.reference)
+        goal = fork.goal or StreamGoal(fork.prompt, fork.reference)
+        self.safe_goal = goal._replace(pose=fork.task.destination if fork.task else None)
 
     def go_back(self, objection: str) -> bool:
-        """An earlier velocity is no longer asked for, so only a goal that the robot can stay at will do."""
+        """To its last safe goal, in the pose that it had there."""
         safe = self.safe_goal
-        if not (safe and self.goal) or Part.STEPPING in self.parts or safe.reference.is_same(self.reference):
+        if not (safe and self.can_go_back):
             return False
         self.on_vetted(objection)
         self._follow(safe)
+        if self.task and safe.pose:
+            self.task = replace(self.task, route=safe.pose)
         return True
 
     def _follow(self, goal: StreamGoal) -> None:

@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import threading
 from concurrent.futures import Future
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,11 +14,13 @@ from bfm_ros.evaluation.mixtures import run_mixtures
 from bfm_ros.prompts.kinds import VelocityPrompt, parse_prompt
 from bfm_ros.prompts.kinds.hand import palm_pose
 from bfm_ros.prompts.kinds.numbers import write_numbers
+from bfm_ros.prompts.permits import IN_PLACE
 from bfm_ros.robot.limits import Limits
 from bfm_ros.robot.place import Place
 from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking import throttle
+from bfm_ros.tasking.job import Job
 from bfm_ros.tasking.odometry import OdometryCheck
 from bfm_ros.tasking.session import Session
 from bfm_ros.tasking.worker import Inline
@@ -108,6 +112,17 @@ def test_a_hand_is_not_led_where_a_stop_would_drag_it_through_the_body(on_feet):
     assert (job.state, "after a stop from there" in job.reason) == ("refused", True), job.reason
 
 
+def test_nor_is_it_led_there_in_small_steps(on_feet):
+    session = start(on_feet)
+    path = np.linspace((-0.1, -0.25, 0.95), (-0.08, 0.1, 0.95), 40)
+    job, *_ = [job for point in path for job in stream(session, [f"right_hand: {write_numbers(point)}"], 0.1)]
+    session.run(1)
+    assert (job.state, "after a stop from there" in job.message) == ("running", True), job.message
+    session.stop()
+    session.run(2.5)
+    assert_safe(session)
+
+
 def test_what_turns_unsafe_later_is_taken_back_in_time_and_the_rest_goes_on(on_feet):
     session = start(on_feet)
     walk = session.send("velocity: 0.3 0 0 for 20 s")
@@ -123,6 +138,14 @@ def test_the_steps_with_which_a_walk_will_stop_take_nothing_back(on_feet):
     job = session.send("velocity: 0.6 0 0 for 3 s")
     session.run(3.2)
     assert job.outcome == "succeeded", job.reason
+
+
+@pytest.mark.parametrize("velocity", [(0.12, 0, 0), (0, 0, 0.3)])
+def test_a_task_that_creeps_unasked_is_refused(on_feet, velocity):
+    session = start(on_feet)
+    creeping = replace(on_feet.steer(None, velocity), permits=IN_PLACE)
+    plan = session.director.plan.with_job(Job("creep", "reward", task=creeping))
+    assert "move off unasked" in session.director.look_ahead.vet(plan, None, None)(threading.Event())
 
 
 @pytest.mark.parametrize("speed", [0.6, 0.8])
