@@ -31,6 +31,7 @@ _BIN = 25  # frames that share a rate of failure
 _MAX_TRACKING = 10.0  # s
 _HOLDING = (2.0, 5.5)  # s for each vector; twice as long while the robot is not there yet
 _RISING = 5.0  # s, likewise
+_RESTING = 5.0  # s at most that it stays longer on the floor. It slumps there, and must get up from that too
 _MAX_EPISODE = 20.0  # s
 _STARTS = (0.3, 0.2, 0.4, 0.1)  # a held task's start: doing it, at rest, doing an upright one, or doing any
 _STARTS_DRAWN = 512  # at once, since each draw passes over every frame
@@ -281,7 +282,8 @@ class Schedule:
 
     def _give_goals(self, rows: Tensor, journeys: Journeys) -> None:
         fitting = journeys.goal[rows, None] == self._goals
-        self._give(rows, len(self._states) + (fitting * (1 + torch.rand_like(fitting.float()))).argmax(1), PAUSE)
+        tasks = len(self._states) + (fitting * (1 + torch.rand_like(fitting.float()))).argmax(1)
+        self._give(rows, tasks, PAUSE + _RESTING * torch.rand(len(rows), device=self._device) * journeys.down[rows])
 
     def _give(self, rows: Tensor, tasks: Tensor, seconds: Tensor | float) -> None:
         value = self._setpoints.value[tasks]
