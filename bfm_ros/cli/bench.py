@@ -49,6 +49,7 @@ def bench(
     ] = 0,
     clips: Annotated[bool, typer.Option("--clips", help="Instead, time a stream of poses and long clips.")] = False,
     speed: Annotated[bool, typer.Option("--speed", help="Instead, time each job beside its baseline.")] = False,
+    policy: Annotated[bool, typer.Option("--policy", help="Instead, time one step of the model's policy.")] = False,
     rehearse: RehearseOption = False,
     mjcf: MjcfOption = None,
     model: ModelOption = None,
@@ -59,15 +60,20 @@ def bench(
 
     With only --device cuda or tensorrt, it times the encoder, BLS and the policy there beside the CPU instead.
     """
-    modes = sum(map(bool, (speed, clips, bridge, odometry, soak, starts, joins)))
+    modes = sum(map(bool, (speed, policy, clips, bridge, odometry, soak, starts, joins)))
     if modes > 1:
-        raise ConfigError("give only one of --speed, --clips, --bridge, --odometry, --soak, --starts and --joins")
+        raise ConfigError(
+            "give only one of --speed, --policy, --clips, --bridge, --odometry, --soak, --starts and --joins"
+        )
     if sim_time and not starts:
         raise ConfigError("--sim-time goes with --starts")
     source = context.get_parameter_source("prompts")
     gives_prompts = source is not None and source.name == "COMMANDLINE"
     if as_device(device) in ("cuda", "tensorrt") and not (modes or gives_prompts or rehearse or mjcf):
         _compare_with_cpu(model, as_device(device), as_json)
+        return
+    if policy:
+        _time_policy(model, as_device(device), as_json)
         return
     if speed:
         if model or mjcf or rehearse:
@@ -121,6 +127,13 @@ def _compare_with_cpu(model: str | Path | None, device: "Device", as_json: bool)
         show_table(cells, "job", "CPU, ms", f"{device}, ms", "difference", "agree")
     if wrong := [row.job for row in rows if not row.agrees]:
         raise ConfigError(f"{device} and the CPU disagree on {' and '.join(wrong)}; run the robot with device:=cpu")
+
+
+def _time_policy(model: str | Path | None, device: "Device", as_json: bool) -> None:
+    from bfm_ros.evaluation.devices import time_policy
+    from bfm_ros.model.bundle import Bundle
+
+    show({"processor": describe_processor(), "policy_step_ms": time_policy(Bundle(model), device)}, as_json)
 
 
 def _random_prompts(engine: "TaskEngine", count: int) -> list["Prompt"]:

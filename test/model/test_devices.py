@@ -209,3 +209,7 @@ def test_the_table_of_devices_finds_a_provider_that_disagrees(bfm, monkeypatch):
 )
 def test_the_table_of_devices_fails_clearly_without_a_gpu(bfm):
     assert "device 'cuda' is not usable" in bfm("bench", "--device", "cuda", status=2)
+
+
+def test_a_policy_step_is_timed_without_ros(bfm):
+    assert json.loads(bfm("bench", "--policy", "--model", "go2", "--device", "cpu", "--json"))["policy_step_ms"] > 0
