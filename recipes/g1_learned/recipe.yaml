@@ -4,7 +4,6 @@ license: Apache-2.0
 robot: g1
 mirror: {left: right}
 tasks: tasks.yaml
-checkpoint: checkpoint.pt
 
 actions:
   waist_*: {scale: 0.15, max_step: 0.3}

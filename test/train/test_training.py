@@ -116,9 +116,3 @@ def test_folders_that_only_share_a_name_hide_no_shipped_recipe_or_model(tmp_path
     assert read_recipe("g1_learned") == shipped
     (tmp_path / "mine.yaml").write_text(shipped.tasks.with_name("recipe.yaml").read_text())
     assert read_recipe("mine.yaml").robot == "g1"
-
-
-def test_the_shipped_checkpoint_fits_its_recipe(g1):
-    saved = checkpoint.load(read_recipe("g1_learned").checkpoint)
-    assert saved["joints"] == g1.joints.names
-    assert saved["actor"]["inputs"] == g1.columns.names
