@@ -132,8 +132,10 @@ def _compare_with_cpu(model: str | Path | None, device: "Device", as_json: bool)
 def _time_policy(model: str | Path | None, device: "Device", as_json: bool) -> None:
     from bfm_ros.evaluation.devices import time_policy
     from bfm_ros.model.bundle import Bundle
+    from bfm_ros.model.networks import Policy
 
-    show({"processor": describe_processor(), "policy_step_ms": time_policy(Bundle(model), device)}, as_json)
+    bundle = Bundle(model)
+    show({"processor": describe_processor(), "policy_step_ms": time_policy(bundle, Policy(bundle, device))}, as_json)
 
 
 def _random_prompts(engine: "TaskEngine", count: int) -> list["Prompt"]:

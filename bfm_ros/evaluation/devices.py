@@ -62,15 +62,15 @@ def compare_devices(bundle: Bundle, device: Device) -> list[Row]:
     contexts = np.tile(TaskGraph(bundle, "cpu")(z), (len(states), 1))
     memory = np.zeros((len(states), bundle.manifest.memory_size), np.float32)
     targets, other = (policy(states, contexts, memory)[0] for policy in policies)
-    times = [time_policy(bundle, name) for name in devices]
+    times = [time_policy(bundle, policy) for policy in policies]
     return [*rows, Row("one policy step", times[0], times[1], float(np.abs(targets - other).max()), _SAME_TARGETS)]
 
 
-def time_policy(bundle: Bundle, device: Device) -> float:
+def time_policy(bundle: Bundle, policy: Policy) -> float:
     """The median ms of one robot's policy step."""
     context = TaskGraph(bundle, "cpu")(Encoder(bundle, "cpu")(bundle.buffer[:1])[0])[None]
     memory = np.zeros((1, bundle.manifest.memory_size), np.float32)
-    return _milliseconds(Policy(bundle, device), bundle.buffer[:1], context, memory, repeats=_POLICY_REPEATS)
+    return _milliseconds(policy, bundle.buffer[:1], context, memory, repeats=_POLICY_REPEATS)
 
 
 def _milliseconds(
