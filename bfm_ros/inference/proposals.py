@@ -23,6 +23,7 @@ from bfm_ros.prompts.goal import Goal
 from bfm_ros.prompts.language import Expression
 from bfm_ros.prompts.reward import OUT_OF_REACH, Reward, within_reach
 from bfm_ros.prompts.velocity import AXES
+from bfm_ros.robot.clearance import gap_between
 from bfm_ros.robot.kinematics import Kinematics
 from bfm_ros.robot.quantities import Quantities
 from bfm_ros.robot.state import States
@@ -165,13 +166,18 @@ class Proposer:
 
     def beyond(self, goal: States, reached: States) -> States:
         """A state as far beyond `goal` as the robot's upper body and height fell short of it in `reached`."""
-        robot = self._kinematics.robot
-        upper = self._kinematics.upper_body
-        aim = States(goal.qpos.copy(), goal.qvel)
-        error = (goal.joint_pos[0] - reached.joint_pos.mean(0)).clip(-_MAX_CORRECTION, _MAX_CORRECTION)
-        aim.joint_pos[:, upper] = (goal.joint_pos[0] + error).clip(robot.column("lower"), robot.column("upper"))[upper]
+        aim = self._overshot(goal, reached, self._kinematics.upper_body)
         aim.base_pos[:, 2] += (aim.base_pos[:, 2] - reached.base_pos[:, 2].mean()).clip(-_MAX_LIFT, _MAX_LIFT)
         return self.with_gait(aim)
+
+    def apart(self, goal: States, reached: States, links: Sequence[str]) -> States:
+        """Likewise for those joints whose errors did most to bring two links together in `reached`."""
+        joints = np.arange(len(self._default))
+        probes = reached[np.full(1 + len(joints), -1)]
+        probes.joint_pos[1 + joints, joints] = goal.joint_pos[0]
+        gaps = gap_between(self._kinematics, probes, *links)
+        gains = gaps[1:] - gaps[0]
+        return self.with_gait(self._overshot(goal, reached, joints[gains > gains.max() / 2]))
 
     def with_gait(self, state: States) -> States:
         """One state if it stays in place. If it travels, copies with the legs of the buffer's most similar walks."""
@@ -188,6 +194,14 @@ class Proposer:
         # So few states can all be from one half of the stride, and their mean would then ask for a limp.
         copies.joint_pos[:, self._kinematics.legs] = nearest - nearest.mean(0) + similar.mean(0)
         return copies
+
+    def _overshot(self, goal: States, reached: States, joints: Sequence[int] | Array) -> States:
+        robot = self._kinematics.robot
+        error = (goal.joint_pos[0] - reached.joint_pos.mean(0)).clip(-_MAX_CORRECTION, _MAX_CORRECTION)
+        angles = (goal.joint_pos[0] + error).clip(robot.column("lower"), robot.column("upper"))
+        aim = States(goal.qpos.copy(), goal.qvel)
+        aim.joint_pos[:, joints] = angles[joints]
+        return aim
 
     def _rest(self, held: Array | None) -> Array:
         return self._default if held is None else held

@@ -4,10 +4,12 @@ import numpy as np
 
 from bfm_ros.arrays import Array
 from bfm_ros.robot.kinematics import Kinematics
+from bfm_ros.robot.state import States
 
 # Joints between two links, up to which their shapes may overlap: along an arm, and anywhere else.
 _NEIGHBOURS_IN_ARM = 4
 _NEIGHBOURS = 2
+_FAR = 1.0  # m
 
 
 class Clearance:
@@ -57,3 +59,12 @@ class Clearance:
         squares = np.square(centres).sum(2)
         products = centres[:, self._rows] @ centres.transpose(0, 2, 1)
         return np.sqrt((squares[:, self._rows, None] + squares[:, None] - 2 * products).clip(min=0))
+
+
+def gap_between(kinematics: Kinematics, states: States, one: str, other: str) -> Array:
+    """(states,): the m between two links' collision spheres, up to `_FAR`. It is negative where they overlap."""
+    spheres = kinematics.spheres
+    centres = spheres.positions(kinematics.frames(states))
+    ours, theirs = (np.equal(spheres.links, kinematics.link_names.index(name)) for name in (one, other))
+    distances = np.linalg.norm(centres[:, ours, None] - centres[:, None, theirs], axis=3)
+    return (distances - spheres.radii[ours, None] - spheres.radii[theirs]).min((1, 2), initial=_FAR)

@@ -1,5 +1,7 @@
 """What a robot touches."""
 
+import copy
+import math
 from typing import NamedTuple
 
 import mujoco
@@ -16,15 +18,28 @@ class Touch(NamedTuple):
 
     airborne: bool
     on_floor: str  # a link that is no foot and touches the floor, or ""
-    on_itself: str  # two links that touch each other, as "a and b", or ""
+    nearest: tuple[str, ...]  # the two links that are nearest each other, if they are within the search's `gap`
+    distance: float  # m between those, and 0 or less if they touch
+
+    @property
+    def on_itself(self) -> str:
+        """Two links that touch each other, as "a and b", or ""."""
+        return " and ".join(self.nearest) if self.distance <= 0 else ""
 
 
 class Contacts:
-    """Finds contacts with MuJoCo's own collision detection, in a plant's model. Use it from one thread."""
+    """Finds contacts with MuJoCo's own collision detection, in a plant's model. Use it from one thread.
 
-    def __init__(self, plant: Plant, kinematics: Kinematics) -> None:
+    It also finds two of the robot's links that are less than `gap` m from touching.
+    """
+
+    def __init__(self, plant: Plant, kinematics: Kinematics, gap: float = 0.0) -> None:
         self._plant = plant
         self._kinematics = kinematics
+        self._gap = gap
+        self._model = copy.copy(plant.model)
+        self._model.geom_margin += gap / 2  # a pair's margin is the sum of its shapes'
+        self._model.pair_margin += gap
         self._data = mujoco.MjData(plant.model)
         self._links = [plant.model.body(body).name for body in plant.model.geom_bodyid]  # of each geom
         self._of_robot = [name in kinematics.link_names for name in self._links]
@@ -34,18 +49,22 @@ class Contacts:
 
     def __call__(self, state: States) -> Touch:
         """For one state."""
-        mujoco.mj_collision(self._plant.model, self._plant.pose(self._data, state))
+        mujoco.mj_collision(self._model, self._plant.pose(self._data, state))
         supported = False
         on_floor = ""
-        on_itself = ""
-        for pair in self._data.contact.geom.tolist():
-            links = [self._links[geom] for geom in pair if self._of_robot[geom]]
-            if len(links) == 2:
-                on_itself = " and ".join(sorted(links))
-            elif links:
+        nearest: tuple[str, ...] = ()
+        least = math.inf
+        contacts = self._data.contact
+        distances = contacts.dist - contacts.includemargin + self._gap
+        for geoms, distance in zip(contacts.geom.tolist(), distances.tolist(), strict=True):
+            links = [self._links[geom] for geom in geoms if self._of_robot[geom]]
+            if len(links) == 2 and distance < least:
+                nearest = tuple(sorted(links))
+                least = distance
+            elif len(links) == 1 and distance <= 0:
                 supported = True
                 on_floor = on_floor if links[0] in self._feet else links[0]
-        return Touch(not supported and self._height(state) > _FLIGHT_HEIGHT, on_floor, on_itself)
+        return Touch(not supported and self._height(state) > _FLIGHT_HEIGHT, on_floor, nearest, least)
 
     def _height(self, state: States) -> float:
         return float(self._kinematics.spheres.heights(self._kinematics.frames(state)).min())

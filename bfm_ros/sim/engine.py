@@ -384,9 +384,8 @@ class TaskEngine:
         first = tried[0]
         needs_rivals = self._tries_rivals and not thorough and rehearser.fails(prompt, first)
         rivals = [*islice(candidates, FINALISTS)] if needs_rivals else []
-        if first.task.goal and first.trial.states and rehearser.just_misses(prompt, first):
-            z = self._b_g(self.proposer.beyond(first.task.goal, first.trial.states))
-            corrected = first.task.with_vector(z, self._task_graph, f"{first.task.method}(corrected)")
+        if aim := self._second_aim(prompt, first):
+            corrected = first.task.with_vector(self._b_g(aim), self._task_graph, f"{first.task.method}(corrected)")
             rivals = [corrected, *rivals[: FINALISTS - 1]]
         if rivals:
             tried += rehearser.attempt(prompt, rivals, start, cancelled, keep_pose)
@@ -395,6 +394,15 @@ class TaskEngine:
         if best := rehearser.best(tried, keep_pose or not thorough):
             return best
         raise self._refusal(prompt, tried)
+
+    def _second_aim(self, prompt: Reward | Goal, tried: Tried) -> States | None:
+        """A goal state that allows for how the robot missed the task's own, if that may help."""
+        goal, trial = tried.task.goal, tried.trial
+        if not (goal and trial.states):
+            return None
+        if trial.fault and trial.leaning:
+            return self.proposer.apart(goal, trial.states, trial.leaning)
+        return self.proposer.beyond(goal, trial.states) if self.rehearser.just_misses(prompt, tried) else None
 
     def _conclude(self, prompt: Reward | Goal, best: Tried, began: float) -> Task:
         """The task with its prediction and its warning. Raises `PromptError` if it would do none of the prompt."""

@@ -17,9 +17,11 @@ from bfm_ros.sim.contacts import Touch
 
 FLOOR = "floor"
 SELF_CONTACT = "self-contact"
+NEAR_MISS = "near miss"
 TRAVEL = "travel"
 MOVING_OFF = "move off unasked"  # that hazard's reason
 
+GAP = 0.008  # m between two links, under which they may touch: a robot never does exactly what its copy did
 STRIDE = 0.7  # s over which the base's speed and turn are averaged
 STOPPING_TIME = 1.4  # s ahead, within which crossing `max_radius` counts; for any later crossing it can still stop
 
@@ -68,7 +70,7 @@ def find_hazards(
     """Each hazard that is in `samples` at all, however briefly, by name.
 
     Args:
-        samples: a run of one robot.
+        samples: a run of one robot, whose touches were found with `GAP`.
         period: s between two samples.
         kinematics: the robot's.
         limits: the operator's.
@@ -98,6 +100,8 @@ def find_hazards(
     note("flight", airborne & ~jump, 0.05, Part.ALL, lambda _: "leave the floor unasked")
     pressing = np.array([bool(touch.on_itself) for touch in touches]) & ~off_its_feet
     note(SELF_CONTACT, pressing, 0.13, Part.ALL, lambda i: f"press {touches[i].on_itself} together")
+    close = np.array([bool(touch.nearest) for touch in touches]) & ~off_its_feet
+    note(NEAR_MISS, close, 1.0, Part.ALL, lambda i: f"press {' and '.join(touches[i].nearest)} together, or nearly")
 
     joints = kinematics.upper_body
     joint_speeds = np.abs(run.joint_vel[:, joints])

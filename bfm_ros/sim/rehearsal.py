@@ -29,7 +29,7 @@ class Tried(NamedTuple):
 
     task: Task
     trial: Trial
-    verdict: Verdict | None  # None if its trial did not end
+    verdict: Verdict | None  # None if its trial has a fault, or did not end
 
     @property
     def safe(self) -> bool:
@@ -79,10 +79,7 @@ class Rehearser:
 
         contexts = np.stack([task.context for task in batch])
         trials = self._trials.run(contexts, start, cancelled, rank if drop_losers else None)
-        return [
-            Tried(task, trial, self._judge(prompt, trial.states) if trial.states else None)
-            for task, trial in zip(batch, trials, strict=True)
-        ]
+        return [self._tried(prompt, task, trial) for task, trial in zip(batch, trials, strict=True)]
 
     def best(self, tried: Sequence[Tried], keep_pose: bool) -> Tried | None:
         """The safe one that scored most, if any is safe. With `keep_pose`, of those near the first one's pose."""
@@ -117,6 +114,12 @@ class Rehearser:
     def start_is_unrecoverable(self, start: Start, cancelled: threading.Event | None) -> bool:
         """Whether even standing fails from there, so that the start, and not the prompt, is to blame."""
         return bool(self._trials.run(self._stand.context[None], start, cancelled)[0].fault)
+
+    def _tried(self, prompt: Reward | Goal, task: Task, trial: Trial) -> Tried:
+        """A robot that was sent to the floor may sit on its heels, but no other may come to lean on itself."""
+        if trial.leaning and not (trial.on_floor and task.permits.floor):
+            return Tried(task, trial._replace(fault=f"it presses {' and '.join(trial.leaning)} together"), None)
+        return Tried(task, trial, self._judge(prompt, trial.states) if trial.states else None)
 
     def _judge(self, prompt: Reward | Goal, states: States) -> Verdict:
         return judge(prompt, Quantities(self._kinematics, states))

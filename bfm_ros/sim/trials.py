@@ -32,6 +32,8 @@ _CREEPING = 0.04  # m/s over a window, from which a robot is watched for another
 _STEPPING = 0.15  # m/s, unless it is so fast that it plainly travels
 _BOBBING = 0.04  # m by which its height changes in a window, likewise
 _MAX_WINDOWS = 4
+_SAGGING = 0.3  # rad/s. A robot whose joints are slower than this
+_SAG = 0.003  # m, still closes such a gap between two links
 
 Rank = Callable[[list[States]], Array]  # each candidate's latest states to its merit
 
@@ -39,10 +41,12 @@ Rank = Callable[[list[States]], Array]  # each candidate's latest states to its 
 class Trial(NamedTuple):
     """How one candidate fared."""
 
-    states: States | None  # once it had settled; None if it was dropped or had a fault
+    states: States | None  # once it had settled; None if it was dropped or tripped a guard
     seconds: float  # that it took to settle
     fault: str = ""  # why policy_node or the look-ahead would have ended it
     steps: Sequence[RehearsedStep] = ()  # all of them, if it ran alone
+    leaning: tuple[str, ...] = ()  # two links, if it has come to rest one on the other
+    on_floor: bool = False  # whether it has come to rest on more than its feet
 
 
 class Trials:
@@ -143,15 +147,15 @@ class Trials:
         return loop.states
 
     def _ended(self, settled: States, seconds: float) -> Trial:
-        """A robot on the floor may sit on its heels, but one on its feet must not come to lean on itself."""
         touches = [self._contacts(settled[row : row + 1]) for row in (0, len(settled) // 2, len(settled) - 1)]
-        if all(touch.on_itself and not touch.on_floor for touch in touches):
-            return Trial(None, seconds, f"it presses {touches[-1].on_itself} together")
-        return Trial(settled, seconds)
+        has_arrived = np.abs(settled.joint_vel[-1]).max() < _SAGGING
+        leans = has_arrived or all(touch.nearest for touch in touches)
+        on_floor = all(touch.on_floor for touch in touches)
+        return Trial(settled, seconds, leaning=touches[-1].nearest if leans else (), on_floor=on_floor)
 
     @cached_property
     def _contacts(self) -> Contacts:
-        return Contacts(self._loop_of(1).plant, self._bundle.kinematics)
+        return Contacts(self._loop_of(1).plant, self._bundle.kinematics, _SAG)
 
     def _is_undecided(self, window: States) -> bool:
         speed = np.linalg.norm(window.base_pos[-1, :2] - window.base_pos[0, :2]) / WINDOW

@@ -298,7 +298,7 @@ class Director:
         if job in self.ledger.installed:
             return
         alone = job.task if job.parts is Part.ALL else None
-        if job.needs_vetting and not (alone and self.look_ahead.clears(alone, self._observer.present)):
+        if job.needs_vetting and not (alone and self.look_ahead.clears(alone, self._observer.present, self.plan.rest)):
             job.awaits_vetting = True
         else:
             self._start(job)
@@ -306,9 +306,9 @@ class Director:
     def _prepare_vetting(self, job: Job) -> Work[str]:
         """A check is asked of a prompt alone, as a routine asks of steps that will run at another time."""
         job.awaits_vetting = False
-        plan = Plan(self._engine, [], self._limits) if job.dry_run else self.plan
-        plan = plan.fork().with_job(job.candidate(self._engine))
-        return self.look_ahead.vet(plan, self._observer.present, self._observer.scene.place)
+        running = Plan(self._engine, [], self._limits) if job.dry_run else self.plan
+        plan = running.fork().with_job(job.candidate(self._engine))
+        return self.look_ahead.vet(plan, running.fork(), self._observer.present, self._observer.scene.place)
 
     def _take_vetting(self, job: Job, result: Future[str]) -> None:
         error = result.exception()

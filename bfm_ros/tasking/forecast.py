@@ -53,12 +53,12 @@ class Present(NamedTuple):
 class Forecast:
     """It takes over `loop`, which has one robot, and `plan`, which must be a fork. Use it from one thread at a time."""
 
-    def __init__(self, loop: ClosedLoop, plan: Plan, start: Present) -> None:
+    def __init__(self, loop: ClosedLoop, contacts: Contacts, plan: Plan, start: Present) -> None:
         self._loop = loop
         self._plan = plan
         self._signature = plan.signature
         self._start = start
-        self._contacts = Contacts(loop.plant, loop.bundle.kinematics)
+        self._contacts = contacts
         self._period = 1 / loop.bundle.manifest.control_rate  # s
         self._samples: list[Sample] = []  # from the robot's present on
         self._first_tick = start.tick  # the one that leads to the first sample

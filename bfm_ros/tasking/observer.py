@@ -43,8 +43,7 @@ class Observer:
     @property
     def start(self) -> Start | None:
         """Where a rehearsal starts, if the robot is active and is being heard."""
-        state = self._sense().state
-        return Start(state, self.present.memory[0]) if state and self.present else None
+        return Start(self.present.state, self.present.memory[0]) if self.present and self._sense().state else None
 
     @property
     def distance(self) -> float:

@@ -9,7 +9,9 @@ from bfm_ros.evaluation.robustness import score_shoves
 from bfm_ros.evaluation.scoring import Suite, score, score_suite
 from bfm_ros.inference.proposals import Proposer
 from bfm_ros.robot.quantities import Quantities
+from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.loop import ClosedLoop
+from bfm_ros.tasking.session import Session
 
 
 @pytest.fixture(scope="module")
@@ -44,6 +46,17 @@ def test_both_arms_swing_for_a_reward_on_both_hands_and_the_waist_does_not(learn
     (run,) = rollout(learned.bundle, [learned.reward(text)], seconds=5)
     assert score(run, learned.language.compile(text), after=3) > 0.6
     assert run.quantities["waist_yaw_joint.pos"][run.time > 3].std() < 0.06
+
+
+@pytest.mark.parametrize("height", [0.35, 0.33])
+def test_its_thighs_stay_apart_in_the_deepest_squat(learned, height):
+    engine = TaskEngine(learned.bundle, device="cpu")
+    session = Session(engine, ClosedLoop(engine.bundle, [0], "cpu"))
+    job = session.send(f"near(base.z, {height}, 0.1) * above(min(left_knee.z, right_knee.z), 0.15, 0.1)")
+    session.run(6)
+    assert job.state == "running"
+    assert session.loop.states.base_pos[0, 2] < 0.38
+    assert not Contacts(session.loop.plant, engine.bundle.kinematics, gap=0.003)(session.loop.states).nearest
 
 
 def test_it_stays_up_when_it_is_shoved(learned):

@@ -11,7 +11,7 @@ import pytest
 
 from bfm_ros import ConfigError, TaskEngine
 from bfm_ros.evaluation.mixtures import run_mixtures
-from bfm_ros.prompts.kinds import VelocityPrompt, parse_prompt
+from bfm_ros.prompts.kinds import GoalPrompt, VelocityPrompt, parse_prompt
 from bfm_ros.prompts.kinds.hand import palm_pose
 from bfm_ros.prompts.kinds.numbers import write_numbers
 from bfm_ros.prompts.permits import IN_PLACE
@@ -20,6 +20,7 @@ from bfm_ros.robot.place import Place
 from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking import throttle
+from bfm_ros.tasking.forecast import Present
 from bfm_ros.tasking.job import Job
 from bfm_ros.tasking.odometry import OdometryCheck
 from bfm_ros.tasking.session import Session
@@ -30,6 +31,12 @@ ARMS_FOLDED = (
     "right_shoulder_pitch_joint right_shoulder_roll_joint right_shoulder_yaw_joint right_elbow_joint; "
     "{} s: -0.5 -0.2 -1.3 -0.3 -0.5 0.2 1.3 -0.3; 9 s: -0.5 -0.2 -1.3 -0.3 -0.5 0.2 1.3 -0.3"
 )
+BEHIND = {
+    "left_shoulder_pitch_joint": 0.4,
+    "left_shoulder_roll_joint": 0.3,
+    "left_shoulder_yaw_joint": -1.5,
+    "left_elbow_joint": 1.0,
+}
 
 
 @pytest.fixture(scope="module")
@@ -144,8 +151,32 @@ def test_the_steps_with_which_a_walk_will_stop_take_nothing_back(on_feet):
 def test_a_task_that_creeps_unasked_is_refused(on_feet, velocity):
     session = start(on_feet)
     creeping = replace(on_feet.steer(None, velocity), permits=IN_PLACE)
-    plan = session.director.plan.with_job(Job("creep", "reward", task=creeping))
-    assert "move off unasked" in session.director.look_ahead.vet(plan, None, None)(threading.Event())
+    idle = session.director.plan
+    plan = idle.with_job(Job("creep", "reward", task=creeping))
+    assert "move off unasked" in session.director.look_ahead.vet(plan, idle, None, None)(threading.Event())
+
+
+def test_a_prompt_that_would_rub_as_standing_does_is_refused_if_going_on_would_not(on_feet):
+    session = start(on_feet)
+    loop = session.loop
+    behind = on_feet.goal(BEHIND)
+    for _ in range(150):
+        loop.step(behind.context[None])
+    present = Present(loop.states, loop.tick.memory, False, np.zeros(2), 0)
+    idle = session.director.plan
+
+    def vet(running):
+        plan = idle.with_job(Job("stand", "reward", task=on_feet.stand))
+        return session.director.look_ahead.vet(plan, running, present, None)(threading.Event())
+
+    assert vet(idle) == ""
+    assert "would press" in vet(idle.with_job(Job("behind", "reward", task=behind)))
+
+
+def test_a_goal_is_refused_if_a_stop_would_drag_its_arm_through_the_body(on_feet):
+    session = start(on_feet)
+    job = session.send(GoalPrompt(tuple(BEHIND), tuple(BEHIND.values())))
+    assert (job.state, "after a stop from there" in job.reason) == ("refused", True)
 
 
 @pytest.mark.parametrize("speed", [0.6, 0.8])
@@ -312,7 +343,8 @@ def test_a_random_mixture_is_safe(on_feet):
 def test_a_rehearsal_with_no_hazard_is_not_simulated_again_and_one_past_a_limit_is(engine):
     session = Session(engine, ClosedLoop(engine.bundle, [0], "cpu", limits=Limits(max_speed=0.5)))
     look_ahead = session.director.look_ahead
-    assert look_ahead.clears(engine.reward("walk(vx=0.3)"), None)
-    assert not look_ahead.clears(engine.reward("walk(vx=0.9)"), None)
-    assert not look_ahead.clears(engine.velocity(0.3), None)
+    rest = engine.bundle.robot.column("default")
+    assert look_ahead.clears(engine.reward("walk(vx=0.3)"), None, rest)
+    assert not look_ahead.clears(engine.reward("walk(vx=0.9)"), None, rest)
+    assert not look_ahead.clears(engine.velocity(0.3), None, rest)
     assert "past max_speed" in session.send("walk(vx=0.9)").reason

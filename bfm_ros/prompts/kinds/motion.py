@@ -16,7 +16,7 @@ from bfm_ros.prompts.kinds.base import MAX_DATA_LENGTH, Context, Prompt
 from bfm_ros.prompts.kinds.clip import Clip, PoseStream
 from bfm_ros.prompts.kinds.numbers import read_numbers, write_numbers
 from bfm_ros.prompts.motion_file import UNREAD_SUFFIXES, check_waypoint_count, read_motion
-from bfm_ros.prompts.reference import End, Moment, Part, Reference, Setpoint
+from bfm_ros.prompts.reference import PERIOD, End, Moment, Part, Reference, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.prompts.syntax import MAX_LENGTH, TYPOGRAPHY
 from bfm_ros.robot.state import States
@@ -180,6 +180,8 @@ class Motion(Reference):
 
     The goal is a pose at rest a moment ahead or, with the bundle's `tracking_window`, the next few control steps.
     """
+
+    forecast_period = 2 * PERIOD  # with longer steps, the copy's arms cut corners that the robot's do not
 
     def __init__(self, bundle: Bundle, joints: list[int], times: Array, angles: Array, then_hold: bool) -> None:
         self.joints = joints
