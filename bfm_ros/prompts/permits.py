@@ -103,7 +103,7 @@ class Permissions:
         axes = []
         for axis, names in zip(AXES, self._base_velocities, strict=True):
             axes.append(_gains(factors, self._quantities, names, self._without_travel(axis, names)))
-        return Permits(tuple(axes), jump=self._allow_floor and self._asks_to_jump(factors))
+        return Permits(tuple(axes), jump=self._allow_floor and self.asks_to_jump(factors))
 
     def of_labels(self, labels: Array, good: Array) -> Permits:
         """For one number for each buffer state: what the states that `good` marks do, and the rest do not."""
@@ -145,8 +145,8 @@ class Permissions:
 
         return value
 
-    def _asks_to_jump(self, factors: Sequence[Factor]) -> bool:
-        """It compares states on the feet with the same states lifted, so it holds whatever the model can do."""
+    def asks_to_jump(self, factors: Sequence[Factor]) -> bool:
+        """Whether they plainly do. It compares states on the feet with those states lifted, so it suits any model."""
         read = {name for factor in factors for name in factor.quantities}
         vertical = self._climbs | self._heights
         if all(read & foot for foot in self._feet):

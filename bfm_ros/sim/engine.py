@@ -262,6 +262,8 @@ class TaskEngine:
         reward = reward_from_expression(compiled, self.quantities)
         if compiled.reads_states:  # as with labels, only its values tell what it asks for
             return replace(reward, permits=self.permissions.of_labels(reward.values, high_reward_states(reward.values)))
+        if not self.allow_floor and self.permissions.asks_to_jump(reward.factors):
+            raise PromptError(f"the reward is out of reach: {NEEDS_FLOOR}")
         return replace(reward, permits=self.permissions.of_reward(reward.factors))
 
     def check_reach(self, prompt: Reward | Goal) -> Reward | Goal:

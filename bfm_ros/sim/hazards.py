@@ -32,6 +32,7 @@ _RUNNING_SPEED = 0.6  # m/s, from which a flight is part of a stride
 _RECOVERY_TIME = 1.7  # s within which it may step to keep its balance, or to stop
 _DRIFT_SPEED = 0.2  # m/s, from which a robot travels
 _DRIFT_TURN = 0.4  # rad/s, likewise
+_SHUFFLE = 0.25  # m by which a robot that is not moving may step aside, for a new posture or for its balance
 _CREEP_SPEED = 0.05  # m/s, from which it does so if it never stops
 _CREEP_TURN = 0.15  # rad/s, likewise
 
@@ -123,6 +124,9 @@ def find_hazards(
     drifting = ((speed > _DRIFT_SPEED) | (turn > _DRIFT_TURN)) & ~(stopping | off_its_feet)
     drifting[: round(_RECOVERY_TIME / period)] = False
     note(TRAVEL, drifting, 0.4, Part.ALL, lambda _: MOVING_OFF)
+    shift = np.linalg.norm(run.base_pos[:, :2] - run.base_pos[0, :2], axis=1) / kinematics.parts.scale
+    stays_put = np.linalg.norm(run.base_lin_vel[0, :2]) < _DRIFT_SPEED and not (travel | jump | off_its_feet).any()
+    note("shuffle", (shift > _SHUFFLE) & stays_put, 0.2, Part.ALL, lambda _: MOVING_OFF)
     note(
         "speed",
         speed > _OVERSHOOT * limits.max_speed + _SWAY,

@@ -251,12 +251,12 @@ def _harms(hazards: dict[str, Hazard], anyway: dict[str, Hazard]) -> dict[str, H
 
 
 def _blame(hazards: dict[str, Hazard], anyway: dict[str, Hazard]) -> Hazard | None:
-    """The first of a plan's `hazards` that is worse than what another plan would bring `anyway`."""
+    """The first of a plan's serious `hazards` that is clearly worse than what another plan would bring `anyway`."""
     if _is_down(anyway):  # beside that, only a fall that the other avoids counts
         return None if FALL in anyway else hazards.get(FALL)
     excess = [
         hazard
-        for hazard in hazards.values()
-        if hazard.seconds - (anyway[hazard.name].seconds if hazard.name in anyway else 0.0) > hazard.tolerance
+        for hazard in serious(hazards)
+        if hazard.seconds - (anyway[hazard.name].seconds if hazard.name in anyway else 0.0) > hazard.tolerance / 2
     ]
     return min(excess, key=lambda hazard: hazard.onset, default=None)

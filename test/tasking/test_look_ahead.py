@@ -14,10 +14,11 @@ from bfm_ros.evaluation.mixtures import run_mixtures
 from bfm_ros.prompts.kinds import GoalPrompt, VelocityPrompt, parse_prompt
 from bfm_ros.prompts.kinds.hand import palm_pose
 from bfm_ros.prompts.kinds.numbers import write_numbers
-from bfm_ros.prompts.permits import IN_PLACE
+from bfm_ros.prompts.permits import IN_PLACE, of_velocity
 from bfm_ros.robot.limits import Limits
 from bfm_ros.robot.place import Place
 from bfm_ros.sim.contacts import Contacts
+from bfm_ros.sim.hazards import Sample, find_hazards, serious
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking import throttle
 from bfm_ros.tasking.forecast import Present
@@ -154,6 +155,28 @@ def test_a_task_that_creeps_unasked_is_refused(on_feet, velocity):
     idle = session.director.plan
     plan = idle.with_job(Job("creep", "reward", task=creeping))
     assert "move off unasked" in session.director.look_ahead.vet(plan, idle, None, None)(threading.Event())
+
+
+def test_a_task_that_shuffles_off_and_then_stands_is_a_hazard(on_feet):
+    session = start(on_feet)
+    session.send("velocity: 0 0.25 0 for 1.5 s")
+    session.run(2.4)
+    states = session.rollout().states
+    contacts = Contacts(session.loop.plant, on_feet.bundle.kinematics)
+
+    def hazards(permits):
+        samples = [Sample(states[i : i + 1], contacts(states[i : i + 1]), permits, False) for i in range(len(states))]
+        found = find_hazards(samples, 0.02, on_feet.bundle.kinematics, Limits(), False, np.zeros(2))
+        return [hazard.name for hazard in serious(found)]
+
+    assert hazards(IN_PLACE) == ["shuffle"]
+    assert hazards(of_velocity((0, 0.25, 0))) == []
+
+
+@pytest.mark.parametrize("prompt", ["jump", "above(base.vz, 1, 0.5)"])
+def test_a_jump_is_refused_without_the_floor(on_feet, prompt):
+    job = start(on_feet).send(prompt)
+    assert (job.state, "allow_floor is false" in job.reason) == ("refused", True)
 
 
 def test_a_prompt_that_would_rub_as_standing_does_is_refused_if_going_on_would_not(on_feet):
