@@ -174,14 +174,14 @@ class LookAhead:
             for fork, start in zip((plan, plan.fork()), starts, strict=False):
                 forecast = Forecast(self._spare_loop, self._contacts, fork, start)
                 hazards = forecast.look(start, cancelled)
-                if not (serious(hazards) or serious(hazards := forecast.look_further(cancelled))):
-                    trap = self._trap(fork, forecast.end, cancelled)
-                    return trap.foretold if trap else ""
-                anyway = self._look_at(self._standing, start, cancelled)
+                hazards = hazards if serious(hazards) else forecast.look_further(cancelled)
+                end = forecast.end  # before another look takes the loop
+                anyway = self._look_at(self._standing, start, cancelled) if serious(hazards) else {}
                 hazard = _blame(hazards, anyway)
                 if not hazard and start is present and running.jobs and (harms := _harms(hazards, anyway)):
                     hazard = _blame(harms, self._look_at(running, start, cancelled))
                 if hazard or not _is_down(anyway):
+                    hazard = hazard or self._trap(fork, end, cancelled)
                     return hazard.foretold if hazard else ""
             return ""
 

@@ -196,6 +196,16 @@ def test_a_prompt_that_would_rub_as_standing_does_is_refused_if_going_on_would_n
     assert "would press" in vet(idle.with_job(Job("behind", "reward", task=behind)))
 
 
+def test_a_hazard_that_is_excused_does_not_spare_a_prompt_the_check_of_its_stop(on_feet):
+    session = start(on_feet)
+    dropped = session.loop.plant.states
+    dropped.base_pos[:, 2] += 0.06  # so it is in the air whatever it is asked
+    present = Present(dropped, session.loop.tick.memory, False, np.zeros(2), 0)
+    idle = session.director.plan
+    plan = idle.with_job(Job("behind", "goal", task=on_feet.goal(BEHIND)))
+    assert "after a stop" in session.director.look_ahead.vet(plan, idle, present, None)(threading.Event())
+
+
 def test_a_goal_is_refused_if_a_stop_would_drag_its_arm_through_the_body(on_feet):
     session = start(on_feet)
     job = session.send(GoalPrompt(tuple(BEHIND), tuple(BEHIND.values())))
