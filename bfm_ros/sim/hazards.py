@@ -17,6 +17,7 @@ from bfm_ros.sim.contacts import Touch
 
 FLOOR = "floor"
 SELF_CONTACT = "self-contact"
+RUB = "rub"
 NEAR_MISS = "near miss"
 TRAVEL = "travel"
 MOVING_OFF = "move off unasked"  # that hazard's reason
@@ -25,6 +26,7 @@ GAP = 0.008  # m between two links, under which they may touch: a robot never do
 STRIDE = 0.7  # s over which the base's speed and turn are averaged
 STOPPING_TIME = 1.4  # s ahead, within which crossing `max_radius` counts; for any later crossing it can still stop
 
+_PARTED = 0.004  # m between two links, from which a rub is over
 _OVERSHOOT = 1.1  # of a limit on the base's speed or turn; tracking a velocity at the limit is no closer than this
 _SWAY = 0.05  # m/s, rad/s or m by which balancing alone moves the base
 _JOINT_OVERSHOOT = 1.25  # of `max_joint_speed`, by which a servo outruns a target that moves at the limit
@@ -101,6 +103,8 @@ def find_hazards(
     note("flight", airborne & ~jump, 0.05, Part.ALL, lambda _: "leave the floor unasked")
     pressing = np.array([bool(touch.on_itself) for touch in touches]) & ~off_its_feet
     note(SELF_CONTACT, pressing, 0.13, Part.ALL, lambda i: f"press {touches[i].on_itself} together")
+    rubbing = _until_parted(np.array([touch.distance for touch in touches])) & ~off_its_feet
+    note(RUB, rubbing, 0.13, Part.ALL, lambda i: f"press {' and '.join(touches[i].nearest)} together")
     close = np.array([bool(touch.nearest) for touch in touches]) & ~off_its_feet
     note(NEAR_MISS, close, 1.0, Part.ALL, lambda i: f"press {' and '.join(touches[i].nearest)} together, or nearly")
 
@@ -163,6 +167,17 @@ def is_creeping(marks: Sequence[Sample], seconds: float, kinematics: Kinematics)
     mean = velocities.mean(0)
     moves = velocities @ mean > _CREEP_SPEED * np.linalg.norm(mean)
     return bool(moves.all() or (turns * np.sign(turns.sum()) > _CREEP_TURN).all())
+
+
+def _until_parted(distances: Array) -> Array:
+    """Which steps belong to a rub, from the (steps,) least distances in m between two links.
+
+    Links that rub make and break contact from step to step, and may stay in contact throughout in another run.
+    """
+    steps = np.arange(len(distances))
+    touched = np.maximum.accumulate(np.where(distances <= 0, steps, -1))
+    parted = np.maximum.accumulate(np.where(distances > _PARTED, steps, -1))
+    return touched > parted
 
 
 def _over_a_stride(values: Array, period: float) -> Array:

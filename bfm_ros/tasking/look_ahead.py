@@ -21,7 +21,7 @@ from bfm_ros.robot.place import Place, place_of
 from bfm_ros.robot.state import States
 from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.engine import TaskEngine
-from bfm_ros.sim.hazards import FLOOR, GAP, NEAR_MISS, SELF_CONTACT, Hazard, Sample, find_hazards, serious
+from bfm_ros.sim.hazards import FLOOR, GAP, NEAR_MISS, RUB, SELF_CONTACT, Hazard, Sample, find_hazards, serious
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking.forecast import FALL, HORIZON, Forecast, Present
 from bfm_ros.tasking.job import UNWATCHED, Job
@@ -31,7 +31,7 @@ from bfm_ros.tasking.worker import Work
 PERIOD = 0.4  # s between two looks at what runs, at least
 _REST = 1.2  # of a look's own time, for which no other follows. That keeps looking to under half a core
 _MAX_REST = 0.6  # s; on a slow computer, keeping up comes first
-_HARMS = (FALL, SELF_CONTACT, NEAR_MISS)
+_HARMS = (FALL, SELF_CONTACT, RUB, NEAR_MISS)
 _ROOM = 1.0  # m
 _NEAR_REST = 0.6  # rad, within which an arm cannot be on the far side of anything
 
@@ -156,11 +156,11 @@ class LookAhead:
         with self._timed():
             forecast = self._forecast
             self._forecast = None
-            if forecast and forecast.still_holds(plan, present) and not serious(forecast.look(present)):
+            if forecast and forecast.still_holds(plan, present) and not serious(_but_rubs(forecast.look(present))):
                 self._forecast = forecast
                 return Look(plan.jobs, None)
             self._forecast = Forecast(self._watch_loop, self._contacts, plan, present)
-            hazards = self._forecast.look(present)
+            hazards = _but_rubs(self._forecast.look(present))
             if serious(hazards):
                 self._forecast = None
                 return Look(plan.jobs, _blame(hazards, self._look_at(self._standing, present, None)))
@@ -238,6 +238,11 @@ class LookAhead:
             yield
         finally:
             self.cpu_seconds += time.thread_time() - began
+
+
+def _but_rubs(hazards: dict[str, Hazard]) -> dict[str, Hazard]:
+    """A rub keeps a task from starting. One that runs is not ended for it, since it may well be only a tap."""
+    return {name: hazard for name, hazard in hazards.items() if name != RUB}
 
 
 def _is_down(hazards: dict[str, Hazard]) -> bool:

@@ -17,7 +17,7 @@ from bfm_ros.prompts.kinds.numbers import write_numbers
 from bfm_ros.prompts.permits import IN_PLACE, of_velocity
 from bfm_ros.robot.limits import Limits
 from bfm_ros.robot.place import Place
-from bfm_ros.sim.contacts import Contacts
+from bfm_ros.sim.contacts import Contacts, Touch
 from bfm_ros.sim.hazards import Sample, find_hazards, serious
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking import throttle
@@ -171,6 +171,22 @@ def test_a_task_that_shuffles_off_and_then_stands_is_a_hazard(on_feet):
 
     assert hazards(IN_PLACE) == ["shuffle"]
     assert hazards(of_velocity((0, 0.25, 0))) == []
+
+
+@pytest.mark.parametrize(
+    ("distances", "expected"),
+    [
+        ([-0.001, 0.001, 0.002] * 5, ["rub"]),
+        ([-0.001, 0.001, 0.007] * 5, []),
+        ([0.002] * 14 + [-0.001], []),
+    ],
+    ids=["a rub", "taps", "a close pass that ends in a tap"],
+)
+def test_a_rub_lasts_until_the_links_have_parted(on_feet, distances, expected):
+    state = start(on_feet).loop.states
+    samples = [Sample(state, Touch(False, "", ("hip", "wrist"), gap), IN_PLACE, False) for gap in distances]
+    found = find_hazards(samples, 0.02, on_feet.bundle.kinematics, Limits(), False, np.zeros(2))
+    assert [hazard.name for hazard in serious(found)] == expected
 
 
 @pytest.mark.parametrize("prompt", ["jump", "above(base.vz, 1, 0.5)"])
