@@ -24,10 +24,14 @@ def bfm_zero(folder):
 @pytest.mark.parametrize("make", [metamotivo, bfm_zero])
 def test_a_prompt_is_rehearsed_and_run_at_the_models_own_rate(graph, tmp_path, make):
     bundle = make(tmp_path)
-    graph.launch("sim", f"model:={bundle.path}", "rehearse:=true")
-    graph.wait_mode("active")
+    graph.launch("sim", f"model:={bundle.path}", "rehearse:=true", "autostart:=false")
+    graph.wait_mode("damping")
+    # Rehearsed from rest. Once active, the robot flails, and how a rehearsal goes would depend on the moment.
     task = graph.client.reward("move-ego-0-0")
     assert 0 <= float(task["predicted_score"]) <= 1
+    graph.wait(lambda: graph.client.call("bfm/arm")[0], "arming")
+    graph.wait_mode("holding")
+    graph.call("bfm/start")
     graph.wait(lambda: graph.states(task)[-1] == "running", "the task run")
     graph.commands.clear()
     graph.wait(lambda: len(graph.commands) > 30, "commands")
