@@ -26,6 +26,7 @@ GAP = 0.008  # m between two links, under which they may touch: a robot never do
 STRIDE = 0.7  # s over which the base's speed and turn are averaged
 STOPPING_TIME = 1.4  # s ahead, within which crossing `max_radius` counts; for any later crossing it can still stop
 
+_TAP = 0.13  # s for which two links may touch
 _PARTED = 0.004  # m between two links, from which a rub is over
 _OVERSHOOT = 1.1  # of a limit on the base's speed or turn; tracking a velocity at the limit is no closer than this
 _SWAY = 0.05  # m/s, rad/s or m by which balancing alone moves the base
@@ -102,9 +103,9 @@ def find_hazards(
     note(FLOOR, on_floor & ~floor, 0.1, Part.ALL, lambda i: f"put {touches[i].on_floor} on the floor")
     note("flight", airborne & ~jump, 0.05, Part.ALL, lambda _: "leave the floor unasked")
     pressing = np.array([bool(touch.on_itself) for touch in touches]) & ~off_its_feet
-    note(SELF_CONTACT, pressing, 0.13, Part.ALL, lambda i: f"press {touches[i].on_itself} together")
+    note(SELF_CONTACT, pressing, _TAP, Part.ALL, lambda i: f"press {touches[i].on_itself} together")
     rubbing = _until_parted(np.array([touch.distance for touch in touches])) & ~off_its_feet
-    note(RUB, rubbing, 0.13, Part.ALL, lambda i: f"press {' and '.join(touches[i].nearest)} together")
+    note(RUB, rubbing, _TAP, Part.ALL, lambda i: f"press {' and '.join(touches[i].nearest)} together")
     close = np.array([bool(touch.nearest) for touch in touches]) & ~off_its_feet
     note(NEAR_MISS, close, 1.0, Part.ALL, lambda i: f"press {' and '.join(touches[i].nearest)} together, or nearly")
 
@@ -150,6 +151,11 @@ def find_hazards(
     outside = (distance > max(limits.max_radius, distance[0] + _SWAY)) & travel[: len(distance)]
     note("radius", outside, 0.0, Part.STEPPING, lambda _: f"go past max_radius ({limits.max_radius:g} m)")
     return hazards
+
+
+def but_rubs(hazards: dict[str, Hazard]) -> dict[str, Hazard]:
+    """A rub keeps a task from starting. One that runs is not ended for it, since it may well be only a tap."""
+    return {name: hazard for name, hazard in hazards.items() if name != RUB}
 
 
 def serious(hazards: dict[str, Hazard]) -> list[Hazard]:

@@ -12,7 +12,7 @@ from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.place import place_of
 from bfm_ros.robot.state import States
 from bfm_ros.sim.contacts import Contacts
-from bfm_ros.sim.hazards import MOVING_OFF, TRAVEL, Hazard, Sample, find_hazards, is_creeping, serious
+from bfm_ros.sim.hazards import MOVING_OFF, TRAVEL, Hazard, Sample, but_rubs, find_hazards, is_creeping, serious
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.sim.trials import raise_if
 from bfm_ros.tasking.lease import Pursue, snapshot_ticks
@@ -99,7 +99,7 @@ class Forecast:
                     hazards[name] = hazard._replace(onset=hazard.onset + _STUMBLE_TIME)
                 elif name == FALL:
                     return {FALL: hazard}
-        if not serious(hazards) and self._creeps(present, cancelled):
+        if not serious(but_rubs(hazards)) and self._creeps(present, cancelled):
             hazards[TRAVEL] = Hazard(TRAVEL, MOVING_OFF, 0.0, _CREEP_STRETCHES * _CREEP_STRETCH, HORIZON, Part.ALL)
         return hazards
 

@@ -21,7 +21,18 @@ from bfm_ros.robot.place import Place, place_of
 from bfm_ros.robot.state import States
 from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.engine import TaskEngine
-from bfm_ros.sim.hazards import FLOOR, GAP, NEAR_MISS, RUB, SELF_CONTACT, Hazard, Sample, find_hazards, serious
+from bfm_ros.sim.hazards import (
+    FLOOR,
+    GAP,
+    NEAR_MISS,
+    RUB,
+    SELF_CONTACT,
+    Hazard,
+    Sample,
+    but_rubs,
+    find_hazards,
+    serious,
+)
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking.forecast import FALL, HORIZON, Forecast, Present
 from bfm_ros.tasking.job import UNWATCHED, Job
@@ -156,11 +167,11 @@ class LookAhead:
         with self._timed():
             forecast = self._forecast
             self._forecast = None
-            if forecast and forecast.still_holds(plan, present) and not serious(_but_rubs(forecast.look(present))):
+            if forecast and forecast.still_holds(plan, present) and not serious(but_rubs(forecast.look(present))):
                 self._forecast = forecast
                 return Look(plan.jobs, None)
             self._forecast = Forecast(self._watch_loop, self._contacts, plan, present)
-            hazards = _but_rubs(self._forecast.look(present))
+            hazards = but_rubs(self._forecast.look(present))
             if serious(hazards):
                 self._forecast = None
                 return Look(plan.jobs, _blame(hazards, self._look_at(self._standing, present, None)))
@@ -238,11 +249,6 @@ class LookAhead:
             yield
         finally:
             self.cpu_seconds += time.thread_time() - began
-
-
-def _but_rubs(hazards: dict[str, Hazard]) -> dict[str, Hazard]:
-    """A rub keeps a task from starting. One that runs is not ended for it, since it may well be only a tap."""
-    return {name: hazard for name, hazard in hazards.items() if name != RUB}
 
 
 def _is_down(hazards: dict[str, Hazard]) -> bool:
