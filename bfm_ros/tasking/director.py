@@ -34,6 +34,7 @@ from bfm_ros.tasking.reference_job import ReferenceJob
 from bfm_ros.tasking.scoring import ScoreWindow
 from bfm_ros.tasking.status import TaskOutcome, TaskState, describe_error
 from bfm_ros.tasking.streams import Streams
+from bfm_ros.tasking.wander import WanderCheck
 from bfm_ros.tasking.worker import Inline, Work, Worker
 
 MAX_CHECKS = 64  # that may wait for an answer
@@ -99,6 +100,7 @@ class Director:
         self._clock = clock
         self._observer = Observer(engine.bundle, sense)
         self._streams = Streams()
+        self._wander = WanderCheck(engine.bundle)
         self._scores = ScoreWindow(engine)
         self._abandoned = 0  # jobs in a row that were superseded while they were being worked on
         self._spared: Job | None = None  # from being superseded by newer jobs that are pending too
@@ -157,6 +159,11 @@ class Director:
             self._end(travelling, f"the robot has gone past max_radius ({self._limits.max_radius:g} m)")
             self._fence = math.inf
         self._fence = min(self._fence, max(self._limits.max_radius, self._observer.distance) + _FENCE_SLACK)
+        if fault := self._wander.update(self.plan, state, tick):
+            suspects = self.plan.tasks or self.plan.jobs
+            for job in suspects:
+                self._streams.end_run(job.sender)
+            self._end(suspects, f"taken back, because {fault}")
 
         for job in self.plan.jobs:
             try:
@@ -208,7 +215,7 @@ class Director:
         self._follow_up(before)
 
     def _hear_stream(self, prompt: Prompt, envelope: Envelope) -> Job | None:
-        """A run of messages is one task. Once a stop has ended it, the rest of the run is ignored."""
+        """A run of messages is one task. Once a stop or its wandering has ended it, the rest of it is ignored."""
         sent = self._clock() if envelope.sent is None else envelope.sent
         sender = (prompt.keyword, envelope.tag)
         stream = self._streams.of(sender, sent)
@@ -216,7 +223,7 @@ class Director:
         continues = stream.hear(sent, prompt.idle, shared)
         job = next((job for job in self.ledger.jobs if job.streamed and job.sender == sender), None)
         if not isinstance(job, ReferenceJob):
-            if prompt.idle or (continues and self.ledger.precedes_stop(stream.began)):
+            if prompt.idle or (continues and (stream.is_over or self.ledger.precedes_stop(stream.began))):
                 return None
             return self._admit(prompt, replace(envelope, sent=stream.began) if continues else envelope)
         if self.ledger.precedes_stop(sent):

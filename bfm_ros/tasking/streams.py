@@ -17,6 +17,7 @@ class Stream:
 
     def __init__(self) -> None:
         self.began = -math.inf  # the present run
+        self.is_over = False  # whether the rest of that run is to be ignored
         self.last = -math.inf  # of a message that was not idle
         self.unsafe = deque([-math.inf] * 2, maxlen=2)  # when the look-ahead last found it so
         self._interval = 0.0
@@ -43,6 +44,7 @@ class Stream:
             self._restarts.append(sent)
         if paused or (restarts and not taking_turns):
             self.began = sent
+            self.is_over = False
             return False
         return True
 
@@ -71,6 +73,11 @@ class Streams:
             return False
         earlier, latest = self._streams[key].unsafe
         return now - latest < _RETRY and 0 < latest - earlier < 3 * _RETRY
+
+    def end_run(self, key: Hashable) -> None:
+        """Its present run must not start a task again, if there is such a stream."""
+        if key in self._streams:
+            self._streams[key].is_over = True
 
     def forget(self, key: Hashable) -> None:
         """Its sender has ended it, so its next message begins a run."""

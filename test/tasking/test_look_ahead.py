@@ -173,6 +173,26 @@ def test_a_task_that_shuffles_off_and_then_stands_is_a_hazard(on_feet):
     assert hazards(of_velocity((0, 0.25, 0))) == []
 
 
+def test_a_stream_that_slowly_walks_the_robot_away_is_taken_back_until_it_has_paused(on_feet):
+    session = start(on_feet)
+    bobbing = [f"right_hand: 0.3 -0.25 {0.55 + 0.15 * math.sin(0.15 * i):.4f}" for i in range(240)]
+    (job,) = [job for prompt in bobbing for job in stream(session, [prompt], 0.1)]
+    assert (job.outcome, "shuffled" in job.reason) == ("failed", True)
+    assert distance(session).max() < 0.5
+    session.run(1.0)
+    assert session.send("right_hand: 0.3 -0.25 0.9").state == "running"
+
+
+def test_getting_up_is_no_wandering(engine):
+    session = start(engine)
+    session.send("lie_on_back")
+    session.run(8.0)
+    assert session.loop.states.base_pos[0, 2] < 0.25
+    job = session.send("t_pose")
+    session.run(12.0)
+    assert (job.state, session.loop.states.base_pos[0, 2] > 0.7) == ("running", True)
+
+
 @pytest.mark.parametrize(
     ("distances", "expected"),
     [
