@@ -21,7 +21,7 @@ from bfm_ros.sim.contacts import Contacts, Touch
 from bfm_ros.sim.hazards import Sample, find_hazards, serious
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking import throttle
-from bfm_ros.tasking.forecast import Present
+from bfm_ros.tasking.forecast import Forecast, Present
 from bfm_ros.tasking.job import Job
 from bfm_ros.tasking.odometry import OdometryCheck
 from bfm_ros.tasking.session import Session
@@ -155,6 +155,22 @@ def test_a_task_that_creeps_unasked_is_refused(on_feet, velocity):
     idle = session.director.plan
     plan = idle.with_job(Job("creep", "reward", task=creeping))
     assert "move off unasked" in session.director.look_ahead.vet(plan, idle, None, None)(threading.Event())
+
+
+def test_a_rub_does_not_hide_that_a_task_creeps(on_feet):
+    session = start(on_feet)
+    creeping = replace(on_feet.steer(None, (0, 0, 0.3)), permits=IN_PLACE)
+    plan = session.director.plan.with_job(Job("creep", "reward", task=creeping))
+    present = session.director.look_ahead.at_rest(plan, None, None)
+    gaps = [-0.001, 0.001, 0.002] * 5
+
+    class Rubbing(Contacts):
+        def __call__(self, state):
+            touch = super().__call__(state)
+            return touch._replace(nearest=("hip", "wrist"), distance=gaps.pop()) if gaps else touch
+
+    forecast = Forecast(session.loop, Rubbing(session.loop.plant, on_feet.bundle.kinematics), plan, present)
+    assert {hazard.name for hazard in serious(forecast.look(present))} == {"rub", "travel"}
 
 
 def test_a_task_that_shuffles_off_and_then_stands_is_a_hazard(on_feet):
