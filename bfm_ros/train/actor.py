@@ -108,6 +108,7 @@ class Actor(nn.Module):
         self.estimator = VelocityEstimator(self._history_columns())
         self.network = Mlp(self.columns.names, recipe.ppo.layers, len(self.joints))
         self.goes_down = bool(recipe.teacher and recipe.teacher.postures)  # by a teacher's ways
+        self.acceleration = recipe.acceleration  # m/s^2. Training leaves it out, so that it has the harder task
         self.frame_size = 6 + 3 * len(self.joints)
 
         self.default = constant(robot.spec.column("default"))

@@ -24,6 +24,7 @@ from bfm_ros.train.survey import BIPED, GRAVITY, Survey
 
 _LICENSE = "Apache-2.0"
 _LANDING = 0.015  # m above the floor, under which a foot's downward speed counts as impact
+_ACCELERATION = 3.0  # m/s^2; told to stop at once from a fast sidestep, a robot tips over
 _TRIED = 30  # draws of each pattern
 _WIDTH = 120  # of a line
 _STILL = "near(base.vx, 0, 0.45) * near(base.vy, 0, 0.55) * near(base.wz, 0, 1.2)"
@@ -120,6 +121,7 @@ class FirstRecipe:
                 "run_speeds": [0.4 * self._speed, self._speed],
                 "lift": 0.09 * math.sqrt(size),
             },
+            "acceleration": _ACCELERATION,
         }
 
     def _features(self) -> Section:

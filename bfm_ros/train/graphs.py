@@ -17,7 +17,7 @@ from bfm_ros.train.intent import POSTURE_SIZE, Goal, Intender, Intent, posture_o
 from bfm_ros.train.quantities import QuantityReader
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.retry import slack_targets
-from bfm_ros.train.stepping import slowed_for_turns
+from bfm_ros.train.stepping import eased, slowed_for_turns
 from bfm_ros.train.tensors import clamp, constant
 
 _Parts = TypeVar("_Parts", bound=NamedTuple)
@@ -132,6 +132,9 @@ class PolicyGraph(nn.Module):
             going_down = is_going_down(pause, posture, intent)
             pause, posture = next_pause(pause, posture, posture.where(going_down, grounded), intent.away, dt)
             plan = torch.where(pause > 0, self._standing, last_plan.where(going_down, plan))
+        if actor.acceleration:
+            size = self._at_rest.shape[1]
+            plan = torch.cat(self._plan(eased(plan[:, :size], last_plan[:, :size], actor.acceleration * dt)), 1)
         parts = iter(plan.split(self._plan_sizes, 1))
         orders, goal = _take(Orders, parts), _take(Goal, parts)
 

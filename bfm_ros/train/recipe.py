@@ -252,6 +252,7 @@ class Validation(Record):
     clip_seconds: PositiveFloat = 20  # of each clip, at most
     falls: PositiveInt = 32
     rise_seconds: PositiveFloat = 12  # to get up from each
+    trials: PositiveInt = 512  # of staying up through leaps of velocity and a shove
     every: PositiveInt = 1_000_000  # steps
 
 
@@ -298,6 +299,7 @@ class Recipe(Record):
     inference: Inference = Inference()
     upright: dict[str, Range]  # the quantities' bounds without `allow_floor`
     gait: Gait
+    acceleration: PositiveFloat | None = None  # m/s^2 at which the exported policy takes up a new velocity
     cornering: PositiveFloat | None = None  # m/s^2 of forward speed times turning, to which a run is slowed
     swerving: PositiveFloat | None = None  # m/s^2 of sideways speed times turning to that side, likewise for a walk
     tasks: Path | dict[str, UserTask] = {}  # the bundle's named tasks, or a file of them

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from bfm_ros.train.quantities import STEPPING, VX, VY, WZ, QuantityReader
+from bfm_ros.train.quantities import STEPPING, TRAVEL, VX, VY, WZ, QuantityReader
 from bfm_ros.train.recipe import Recipe
 from bfm_ros.train.tensors import constant, largest, ramp
 
@@ -39,6 +39,20 @@ def slowed_for_turns(wanted: Tensor, recipe: Recipe) -> Tensor:
         fastest = (recipe.cornering / turning.clamp(min=1e-3)).clamp(min=walking)
         wanted = wanted - (wanted[:, VX] - fastest).relu()[:, None] * (columns == VX)
     return wanted
+
+
+def eased(new: Tensor, last: Tensor, most: float) -> Tensor:
+    """The `new` setpoints (batch, size), with a velocity that is at `most` so many m/s from that of the `last`.
+
+    A robot that is to stop keeps its last posture and goes on stepping until it has slowed down.
+    """
+    columns = torch.eye(new.shape[1])[TRAVEL]
+    change = (new - last)[:, TRAVEL]
+    size = (change * change.new_tensor([1, 1, _TURN_RADIUS])).norm(dim=1, keepdim=True)
+    velocity = last[:, TRAVEL] + change * most / size.clamp(min=most)
+    braking = (size > most) & (needs_steps(last) > needs_steps(new))
+    setpoints = last.where(braking, new)
+    return setpoints + (velocity - setpoints[:, TRAVEL]) @ columns
 
 
 def last_steps(restep: Tensor) -> Tensor:

@@ -34,5 +34,5 @@ def shrink(recipe: Recipe) -> Recipe:
         ppo=changed(recipe.ppo, steps=384, robots=12, cuda_robots=12, horizon=8, layers=(16,)),
         forward_backward=recipe.forward_backward and changed(recipe.forward_backward, robots=8, steps=8, updates=20),
         utilities=recipe.utilities and changed(recipe.utilities, robots=16, steps=6, updates=20),
-        validation=changed(recipe.validation, rewards=rewards, settle=0.2, falls=2, every=10**9, **brief),
+        validation=changed(recipe.validation, rewards=rewards, settle=0.2, falls=2, trials=2, every=10**9, **brief),
     )

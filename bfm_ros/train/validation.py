@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bfm_ros.arrays import Array
+from bfm_ros.arrays import Array, unit
 from bfm_ros.errors import ConfigError, PromptError
 from bfm_ros.evaluation.scoring import Suite, run_suite
 from bfm_ros.model.bundle import Bundle
@@ -25,6 +25,7 @@ _GETS_UP = 0.9  # of the falls, for a model to say that it gets up
 _FOLLOWS = 0.75  # of the clips' time, for it to say that it follows clips
 _STANDING = 0.88  # standing heights
 _LOST = 0.32  # standing heights by which the base is off a clip's
+_RECOVERY = 2.0  # s after each leap of velocity, and after a shove
 
 
 def abilities_of(figures: dict[str, float]) -> Abilities:
@@ -59,6 +60,13 @@ class Validator:
         self._contexts = np.stack([self._infer(text) for text in settings.rewards.values()])
         self._falls = States(falls.qpos[: settings.falls].double().numpy(), falls.qvel[: settings.falls].numpy())
 
+        rng = np.random.default_rng(0)
+        low, high = self._engine.velocity_range
+        velocities = rng.uniform(low, high, (settings.trials, len(low)))
+        self._velocity_contexts = np.stack([self._engine.velocity(*velocity).context for velocity in velocities])
+        bearings = unit(rng.normal(size=(settings.trials, 3)) * (1, 1, 0))
+        self._shoves = rng.uniform(0, recipe.randomisation.push, (settings.trials, 1)) * bearings  # m/s
+
         self._clips: list[States] = []
         self._clip_contexts: list[Array] = []
         if recipe.clips:
@@ -72,16 +80,20 @@ class Validator:
                 self._clip_contexts.append(np.stack([task_graph(z) for z in windows]))
 
     def __call__(self, bundle: Bundle) -> dict[str, float]:
-        """The `score`, from 0 to 1, then its parts, and then each reward's."""
+        """The `score`, from 0 to 1, then its parts, and then each reward's.
+
+        Checkpoints with the same rewards can differ tenfold in how often they fall, so `steady` scales the score.
+        """
         self._engine.bundle = bundle
         scores, fell = run_suite(self._engine, self._suite, self._contexts, [0], device="cpu", delay=_DELAY)
         figures = {"rewards": float(scores.mean()), "falls": float(fell.sum()), "get_up": self._get_up(bundle)}
+        figures["steady"] = self._upset(bundle)
         if self._clips:
             figures |= self._follow(bundle)
         weights = {name: weight for name, weight in _WEIGHTS.items() if name in figures}
         score = sum(weight * figures[name] for name, weight in weights.items()) / sum(weights.values())
         by_name = {f"reward/{name}": float(row[0]) for name, row in zip(self._suite.tasks, scores, strict=True)}
-        return {"score": score} | figures | by_name
+        return {"score": score * figures["steady"]} | figures | by_name
 
     def _infer(self, text: str) -> Array:
         """A reward that is out of the buffer's reach scores what standing does."""
@@ -99,6 +111,22 @@ class Validator:
             loop.step(loop.stand_context)
             stood = (stood + self._robot.dt) * (loop.states.base_pos[:, 2] > _STANDING * self._robot.height)
         return float(np.mean(stood > 1))
+
+    def _upset(self, bundle: Bundle) -> float:
+        """The share of robots that stay up through a random velocity, a leap to another, a stop, and then a shove."""
+        contexts = self._velocity_contexts
+        loop = ClosedLoop(bundle, range(len(contexts)), "cpu", delay=_DELAY)
+
+        def hold(context: Array) -> None:
+            for _ in range(round(_RECOVERY / self._robot.dt)):
+                loop.step(context)
+
+        hold(contexts)
+        hold(np.roll(contexts, 1, axis=0))
+        hold(loop.stand_context)
+        loop.plant.push(self._shoves)
+        hold(loop.stand_context)
+        return float(1 - loop.fallen.mean())
 
     def _follow(self, bundle: Bundle) -> dict[str, float]:
         """The mean share of a clip for which the robot keeps up, and its joints' mean error meanwhile, in rad."""

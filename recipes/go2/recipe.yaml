@@ -53,6 +53,7 @@ gait:
   swing: [0.42, 0.48]
   run_speeds: [0.59, 1.48]
   lift: 0.052
+acceleration: 3.0
 
 features:
   base.vx: {weight: 0.22, range: [-2.07, 2.36], harmonics: {1: 0.25, 2: 0.3, 4: 0.45}}
