@@ -8,6 +8,7 @@ from bfm_ros.evaluation.floor import score_get_ups
 from bfm_ros.evaluation.robustness import score_shoves
 from bfm_ros.evaluation.scoring import read_suite, score_suite
 from bfm_ros.sim.conditions import Conditions
+from bfm_ros.sim.loop import ClosedLoop
 
 
 @pytest.fixture(scope="module")
@@ -31,3 +32,17 @@ def test_it_holds_every_speed_and_not_only_round_ones(go2):
 def test_it_gets_up_and_stays_up_when_shoved(go2):
     assert score_get_ups(go2, 20, seed=3, device="cpu")["part_standing"] >= 0.9
     assert score_shoves(go2, 20, seed=3, device="cpu", conditions=Conditions(push=1))["part_standing"] >= 0.95
+
+
+def test_it_stays_up_when_stopped_or_reversed_in_its_fastest_sidestep(go2):
+    low, high = go2.velocity_range
+    velocities = np.random.default_rng(0).uniform(low, high, (200, 3))
+    velocities[:, 1] = low[1]
+    changed = velocities * (0, -1, 0)
+    changed[::2] = 0
+    loop = ClosedLoop(go2.bundle, range(len(velocities)), "cpu")
+    for wanted in (velocities, changed):
+        contexts = np.array([go2.velocity(*velocity).context for velocity in wanted])
+        for _ in range(110):
+            loop.step(contexts)
+    assert loop.fallen.sum() <= 2
