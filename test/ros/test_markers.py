@@ -14,7 +14,7 @@ def test_markers_show_the_robot_its_task_and_its_goal(sim):
     sim.client.goal(["left_shoulder_pitch_joint"], [-2.6])
     ghost = sim.wait(lambda: shown("goal"), "the goal pose")
     assert max(marker.pose.position.z for marker in ghost) > 1.3
-    assert "left_shoulder_pitch_joint" in shown("task")[0].text
+    sim.wait(lambda: "left_shoulder_pitch_joint" in shown("task")[0].text, "the task's name, once it runs")
 
     sim.client.goal_pose(2, -1, 0, frame="odom")
     sim.wait(lambda: [marker.type for marker in shown("goal")] == [Marker.ARROW], "the place")
