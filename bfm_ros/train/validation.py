@@ -82,7 +82,7 @@ class Validator:
     def __call__(self, bundle: Bundle) -> dict[str, float]:
         """The `score`, from 0 to 1, then its parts, and then each reward's.
 
-        Checkpoints with the same rewards can differ tenfold in how often they fall, so `steady` scales the score.
+        Checkpoints with the same rewards can differ sixfold in how often they fall, so `steady` scales the score.
         """
         self._engine.bundle = bundle
         scores, fell = run_suite(self._engine, self._suite, self._contexts, [0], device="cpu", delay=_DELAY)
