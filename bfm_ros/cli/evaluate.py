@@ -51,6 +51,7 @@ _CHECKED = (
     "hold",
     "hours",
     "mixtures",
+    "streams",
 )  # these measure what users get, and not zero-shot
 _INFERRED = ("tasks", "whole_body", "goals", "balanced_goals", "prompts", "two_hands", "hand_steps")
 
@@ -87,6 +88,7 @@ def evaluate(
     hours: Annotated[float, _trials("Robot-hours of random prompts, counting falls.")] = 0,
     mixtures: Annotated[float, _trials("Robot-hours of every kind of prompt at once, under the look-ahead.")] = 0,
     motions: Annotated[Path | None, _switch("--motions", "A folder of whole-body clips.")] = None,
+    streams: Annotated[Path | None, _switch("--streams", "Such a folder, pose by pose, under the look-ahead.")] = None,
     fps: FpsOption = None,
     utilities: Annotated[bool, _switch("--utilities", "GDSF and its ablations.")] = False,
     compare: Annotated[bool, _switch("--compare", "All methods, on rewards and goals.")] = False,
@@ -123,7 +125,7 @@ def evaluate(
     """Measure the model in MuJoCo. Suites and goals are zero-shot: no check changes their task vectors."""
     from bfm_ros import TaskEngine
     from bfm_ros.evaluation import comparison, endurance, floor, hands, navigation, prompting, robustness, scoring
-    from bfm_ros.evaluation.clips import score_clips
+    from bfm_ros.evaluation.clips import score_clips, stream_clips
     from bfm_ros.evaluation.goals import score_balanced_goals, score_goals
     from bfm_ros.evaluation.mixtures import run_mixtures
     from bfm_ros.evaluation.utilities import score_utilities
@@ -149,7 +151,7 @@ def evaluate(
         "shoves": (shoves, robustness.score_shoves),
     }
     others = {"tasks": tasks and not compare, "whole_body": whole_body, "hours": hours, "utilities": utilities}
-    others |= {"hold": bool(hold), "compare": compare, "mixtures": mixtures, "motions": motions}
+    others |= {"hold": bool(hold), "compare": compare, "mixtures": mixtures, "motions": motions, "streams": streams}
     measure = _only_one({name: count for name, (count, _) in counted.items()} | others)
     rehearse = rehearse or keep_pose
     if (rehearse or adapt) and measure not in _INFERRED:
@@ -179,6 +181,8 @@ def evaluate(
             result = run_mixtures(engine, mixtures, seed, lambda done: progress(done / mixtures), **options)
         elif motions:
             result = score_clips(engine, motions, fps, seed, progress, **options)
+        elif streams:
+            result = stream_clips(engine, streams, fps, seed, progress, **options)
         elif hold:
             result = hands.score_hold(engine, hold, seed, **options)
         elif utilities:

@@ -1,8 +1,6 @@
 """Safety under random mixtures of every kind of prompt, with streams and glitches, through the nodes' own logic."""
 
 import itertools
-import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,14 +10,13 @@ from scipy.spatial.transform import Rotation
 from bfm_ros.arrays import Array
 from bfm_ros.evaluation.generators import hard_goal, random_reward
 from bfm_ros.evaluation.goals import random_balanced_goal, random_goal
+from bfm_ros.evaluation.incidents import Tally, Witness
 from bfm_ros.prompts import kinds
 from bfm_ros.prompts.kinds import Prompt
 from bfm_ros.prompts.kinds.driving import STREAM_TIMEOUT
 from bfm_ros.prompts.kinds.motion import BASE
 from bfm_ros.robot.odometry import placed
 from bfm_ros.robot.place import Place
-from bfm_ros.robot.state import States
-from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.engine import TaskEngine
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking.session import Session
@@ -30,17 +27,9 @@ MESSAGE_PERIOD = 0.1  # s between a stream's messages
 GLITCH_CHANCE = 0.01  # that a stream's message is far off, and stays so for a second
 ODOMETRY_JUMP_CHANCE = 0.03  # with each prompt
 
-# What counts. Stopping, landing and getting up take time, so what was permitted stays so for a while.
-GRACE = 2.5  # s
-UNASKED_DISTANCE = 0.5  # m in one stretch without a prompt to travel, while on the feet
-UNASKED_FLIGHT = 0.06  # s
-LONG_CONTACT = 0.2  # s between two of its own links, while on the feet
-
-_LOW = 0.85  # of the standing height, under which a policy that is on its way may be changing its floor posture
 _HAND_BOX = np.array([[-0.2, -0.4, 0.15], [0.75, 0.7, 1.6]])  # m, for a left hand; it includes the body
 _HAND_SPEED = 0.25  # m/s of a streamed goal
 _POSE_SPREAD = 0.3  # m and rad
-_INCIDENTS = 50  # that are described
 
 
 def run_mixtures(
@@ -55,44 +44,25 @@ def run_mixtures(
         progress: gets the hours done.
         options: `ClosedLoop`'s.
     """
-    counts: Counter[str] = Counter()
-    incidents: list[str] = []
-    seconds = 0.0
-    cpu_seconds = 0.0
+    tally = Tally()
     for number in itertools.count():
-        if (left := 3600 * hours - seconds) < INTERVAL[0]:
+        if (left := 3600 * hours - tally.seconds) < INTERVAL[0]:
             break
         episode = _Episode(engine, np.random.default_rng([seed, number]), options)
         episode.run(min(EPISODE, left))
-        seconds += episode.session.time
-        cpu_seconds += episode.session.director.look_ahead.cpu_seconds
-        counts += episode.counts()
-        incidents += [f"episode {number}: {text}" for _, text in episode.incidents]
-        progress(seconds / 3600)
-    names = ("prompts", "refused", "taken_back", "falls", "unasked_travels", "unasked_jumps", "long_self_contacts")
-    return {
-        "hours": seconds / 3600,
-        **{name: counts[name] for name in names},
-        "falls_per_hour": 3600 * counts["falls"] / seconds,
-        "look_ahead_cores": cpu_seconds / seconds,
-        "incidents": incidents[:_INCIDENTS],
-    }
+        tally.add(f"episode {number}", episode.witness)
+        progress(tally.seconds / 3600)
+    return tally.figures()
 
 
 class _Episode:
     def __init__(self, engine: TaskEngine, rng: np.random.Generator, options: dict[str, Any]) -> None:
         self.session = Session(engine, ClosedLoop(engine.bundle, [int(rng.integers(2**31))], **options))
-        self.incidents: list[tuple[str, str]] = []  # what is counted, and a description
+        self.witness = Witness(engine, self.session)
         self._engine = engine
         self._rng = rng
         self._period = 1 / engine.bundle.manifest.control_rate  # s
-        self._contacts = Contacts(self.session.loop.plant, engine.bundle.kinematics)
         self._streams: dict[str, Iterator[Prompt]] = {}  # by their kind
-        self._may_travel = -math.inf  # s, until which it may
-        self._may_fly = -math.inf
-        self._anchor = self.session.loop.states.base_pos[0, :2]  # m: where it last had a reason to be moving
-        self._airborne = 0  # ticks in a row
-        self._pressing = 0
 
     def run(self, seconds: float) -> None:
         session = self.session
@@ -104,45 +74,9 @@ class _Episode:
             if tick % round(MESSAGE_PERIOD / self._period) == 0:
                 for message in filter(None, [next(stream, None) for stream in self._streams.values()]):
                     session.send(message)
-            running = "; ".join(job.prompt for job in session.director.plan.jobs) or "stand"
-            session.run(self._period)
-            for name, what in self._observe(session.loop.states):
-                self.incidents.append((name, f"{what} at {session.time:.1f} s, under {running:.300}"))
+            self.witness.step()
             if session.loop.fallen[0]:
                 return
-
-    def counts(self) -> Counter[str]:
-        jobs = {job.id: job for _, job in self.session.statuses}.values()
-        counts = Counter(name for name, _ in self.incidents)
-        counts["prompts"] = len(jobs)
-        counts["refused"] = sum(job.state == "refused" for job in jobs)
-        counts["taken_back"] = sum(job.reason.startswith("taken back") for job in jobs)
-        return counts
-
-    def _observe(self, state: States) -> Iterator[tuple[str, str]]:
-        session = self.session
-        permits = session.director.plan.permits
-        touch = self._contacts(state)
-        is_low = state.base_pos[0, 2] < _LOW * self._engine.bundle.parts.size
-        going_down_or_up = self._engine.allow_floor and (touch.on_floor or (is_low and session.loop.tick.settling[0]))
-        if permits.travel or permits.jump or going_down_or_up:
-            self._may_travel = session.time + GRACE
-        if self._engine.allow_floor and (permits.travel or permits.jump):
-            self._may_fly = session.time + GRACE
-
-        distance = math.dist(state.base_pos[0, :2], self._anchor)
-        if session.time < self._may_travel or distance > UNASKED_DISTANCE:
-            self._anchor = state.base_pos[0, :2]
-        if session.time >= self._may_travel and distance > UNASKED_DISTANCE:
-            yield "unasked_travels", f"it moved {distance:.2f} m"
-        self._airborne = self._airborne + 1 if touch.airborne and session.time >= self._may_fly else 0
-        if self._airborne == round(UNASKED_FLIGHT / self._period):
-            yield "unasked_jumps", "it left the floor"
-        self._pressing = self._pressing + 1 if touch.on_itself and not going_down_or_up else 0
-        if self._pressing == round(LONG_CONTACT / self._period) + 1:
-            yield "long_self_contacts", f"{touch.on_itself} touched"
-        if session.loop.fallen[0]:
-            yield "falls", session.loop.faults[0].reason
 
     def _prompt(self) -> None:
         rng = self._rng
