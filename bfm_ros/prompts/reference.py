@@ -85,6 +85,7 @@ class Reference(ABC):
     is_renewed = False  # whether it lasts only for as long as its stream's messages keep coming
     forecast_period = 0.3  # s between its steps in the look-ahead, where each may cost a task vector
     must_succeed = False  # whether a failure that the look-ahead foresees is a hazard
+    recovery_time = 0.0  # s for which its stream is ignored once it has failed, so that the robot can catch its balance
     ghost: States | None = None  # the state that the whole body should be in, for whoever draws it
     final_hold: dict[int, float] | None = None  # angles in rad, by joint, that become the hold if it ends now
 

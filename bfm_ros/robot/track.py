@@ -40,11 +40,7 @@ class Track:
 
     def at(self, times: Array) -> Array:
         """The poses (times, 7 + joints) at these times, in s from the first frame."""
-        last = len(self._times) - 1
-        before = (np.searchsorted(self._times, times, side="right") - 1).clip(0, last)
-        after = (before + 1).clip(max=last)
-        span = np.where(after > before, self._times[after] - self._times[before], np.inf)
-        return blend(self._qpos[before], self._qpos[after], (times - self._times[before]) / span)
+        return interpolate(self._times, self._qpos, times)
 
     def states(self, period: float) -> States:
         """All of it, with a state every `period` s."""
@@ -54,6 +50,15 @@ class Track:
 def clearance(kinematics: Kinematics, qpos: Array) -> Array:
     """(poses,): how far each pose's lowest point is above the floor, in m."""
     return kinematics.spheres.heights(kinematics.frames(States(qpos, qpos[:, 1:]))).min(1)
+
+
+def interpolate(frame_times: Array, qpos: Array, times: Array) -> Array:
+    """The poses (times, 7 + joints) on straight lines between frames `qpos`, which are constant beyond both ends."""
+    last = len(frame_times) - 1
+    before = (np.searchsorted(frame_times, times, side="right") - 1).clip(0, last)
+    after = (before + 1).clip(max=last)
+    span = frame_times[after] - frame_times[before]
+    return blend(qpos[before], qpos[after], (times - frame_times[before]) / np.where(span > 0, span, np.inf))
 
 
 def blend(start: Array, end: Array, shares: Array) -> Array:

@@ -223,7 +223,8 @@ class Director:
         continues = stream.hear(sent, prompt.idle, shared)
         job = next((job for job in self.ledger.jobs if job.streamed and job.sender == sender), None)
         if not isinstance(job, ReferenceJob):
-            if prompt.idle or (continues and (stream.is_over or self.ledger.precedes_stop(stream.began))):
+            is_over = continues and (stream.is_over or self.ledger.precedes_stop(stream.began))
+            if prompt.idle or is_over or self._clock() < stream.resumes:
                 return None
             return self._admit(prompt, replace(envelope, sent=stream.began) if continues else envelope)
         if self.ledger.precedes_stop(sent):
@@ -360,7 +361,10 @@ class Director:
     def _advance(self, scene: Scene, seconds: float) -> None:
         before = self.plan
         for job, end in before.step(scene, seconds).items():
-            self.ledger.finish(job, TaskOutcome.SUCCEEDED if end.success else TaskOutcome.FAILED, end.reason)
+            if end.success:
+                self.ledger.finish(job, TaskOutcome.SUCCEEDED, end.reason)
+            else:
+                self._fail(job, end.reason)
         self._keep_final_poses(job for job in before.references if job.outcome is TaskOutcome.SUCCEEDED)
 
     def _watch(self) -> None:
@@ -388,11 +392,16 @@ class Director:
         hold = self.plan.hold
         for job in jobs:
             if job in self.ledger.installed:
-                self.ledger.finish(job, TaskOutcome.FAILED, reason)
+                self._fail(job, reason)
             else:
                 self.ledger.refuse(job, reason)
         self._take_up_hold(hold)
         self._advance(self._observer.scene, 0.0)  # the references that are left must not keep the task that they shared
+
+    def _fail(self, job: Job, reason: str) -> None:
+        self.ledger.finish(job, TaskOutcome.FAILED, reason)
+        if isinstance(job, ReferenceJob) and job.streamed:
+            self._streams.suspend(job.sender, self._clock() + job.reference.recovery_time)
 
     def _follow_up(self, before: Plan) -> None:
         self._take_up_hold(before.hold)

@@ -18,6 +18,7 @@ class Stream:
     def __init__(self) -> None:
         self.began = -math.inf  # the present run
         self.is_over = False  # whether the rest of that run is to be ignored
+        self.resumes = -math.inf  # before which no message starts a task
         self.last = -math.inf  # of a message that was not idle
         self.unsafe = deque([-math.inf] * 2, maxlen=2)  # when the look-ahead last found it so
         self._interval = 0.0
@@ -78,6 +79,11 @@ class Streams:
         """Its present run must not start a task again, if there is such a stream."""
         if key in self._streams:
             self._streams[key].is_over = True
+
+    def suspend(self, key: Hashable, until: float) -> None:
+        """It must not start a task before that time, if there is such a stream."""
+        if key in self._streams:
+            self._streams[key].resumes = until
 
     def forget(self, key: Hashable) -> None:
         """Its sender has ended it, so its next message begins a run."""

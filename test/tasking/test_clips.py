@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from bfm_ros import Bundle, ConfigError, PromptError, States, TaskEngine, rollout
-from bfm_ros.evaluation.clips import score_clips
+from bfm_ros.evaluation.clips import score_clips, stream_clips
 from bfm_ros.files import share_dir
 from bfm_ros.prompts.clip_file import read_clip
 from bfm_ros.prompts.kinds import MotionPrompt, parse_prompt
@@ -17,7 +17,7 @@ from bfm_ros.prompts.routine import read_routine
 from bfm_ros.recording.simulated import save_rollout
 from bfm_ros.robot.odometry import placed
 from bfm_ros.robot.place import Place, place_of
-from bfm_ros.robot.track import Track, clearance
+from bfm_ros.robot.track import Track, blend, clearance
 from bfm_ros.sim.contacts import Contacts
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking.session import Session
@@ -30,6 +30,11 @@ W_LAST = [0, 1, 2, 4, 5, 6, 3, *range(7, 36)]
 @pytest.fixture(scope="module")
 def learned():
     return TaskEngine(Bundle("g1_learned").resampled(2000, seed=0), device="cpu", check=False)
+
+
+@pytest.fixture(scope="module")
+def upright(learned):
+    return TaskEngine(learned.bundle, device="cpu", check=False, allow_floor=False)
 
 
 @pytest.fixture
@@ -177,6 +182,31 @@ def test_a_stream_of_poses_is_followed_and_a_gap_ends_in_standing(bundle, qpos, 
     dancer.run(2.5)
     assert job.reason == "the poses stopped"
     assert np.abs(dancer.loop.states.joint_pos - bundle.robot.column("default")).max() < 0.25
+
+
+@pytest.mark.parametrize("onset", [1.0, 1.2])
+def test_without_the_floor_a_stream_is_taken_back_before_a_bad_move_and_resumes_later(upright, onset):
+    bundle = upright.bundle
+    session = Session(upright, ClosedLoop(bundle, [0], "cpu"))
+    standing = bundle.kinematics.standing(bundle.robot.column("default")).qpos[0]
+    toppled = standing.copy()
+    toppled[3:7] = Rotation.from_euler("x", 0.9).as_quat()[[3, 0, 1, 2]]
+    toppled[7 + bundle.robot.joint_names.index("left_hip_roll_joint")] += 1
+    jobs = []
+    for share in np.interp(np.arange(0, 5, 1 / FPS) - onset, [0, 0.3, 1.5, 1.8], [0, 1, 1, 0]):
+        pose = blend(standing, toppled, np.array([share]))
+        jobs.append(session.send(MotionPrompt([*BASE, *bundle.robot.joint_names], [0], pose)))
+        session.run(1 / FPS)
+    first, second = filter(None, jobs)
+    assert (first.outcome, first.reason.startswith("taken back"), second.state) == ("failed", True, "running")
+    assert session.rollout().states.tilt(bundle.robot.up_axis).max() < 0.25
+    ended = max(time for time, job in session.statuses if job.id == first.id)
+    assert jobs.index(second) / FPS - ended == pytest.approx(2, abs=0.1)
+
+
+def test_a_clip_can_be_scored_as_a_stream(learned):
+    result = stream_clips(learned, GREETING.parent, FPS, 0, lambda _: None, device="cpu")
+    assert (result["prompts"], result["share_followed"], result["incidents"]) == (1, 1, [])
 
 
 def test_a_rollout_of_a_clip_can_be_recorded_and_that_played_and_scored(learned, tmp_path):

@@ -37,6 +37,7 @@ class Model(Protocol):
 
     bundle: Bundle
     velocity_range: Array
+    allow_floor: bool
 
     def read_reward(self, expression: str) -> Reward:
         """The reward in each buffer state."""

@@ -12,6 +12,7 @@ import numpy as np
 from bfm_ros.arrays import Array
 from bfm_ros.model.bundle import Bundle
 from bfm_ros.prompts.kinds.numbers import write_numbers
+from bfm_ros.prompts.playback import Playback
 from bfm_ros.prompts.reference import PERIOD, End, Moment, Part, Reference, Setpoint
 from bfm_ros.prompts.scene import Scene
 from bfm_ros.robot.odometry import placed
@@ -35,7 +36,7 @@ _PATH_GAINS = np.array([0.5, 0.5, 0.75])  # 1/s; with more, the feet part from t
 _MAX_CORRECTION = np.array([0.3, 0.3, 0.6])  # m/s and rad/s
 _OFF_PATH = 1.0  # m, from which it goes on from where it is. So broken odometry cannot lead it far
 
-_VELOCITY_BASELINE = 0.06  # s between the two poses of a stream that give its velocity
+_CAUTIOUS_LAG = 1.0  # s by which a stream is played late without `allow_floor`, so that a look sees each move first
 _LEAP = 0.7  # rad of a joint, or m of the base, between two messages, from which the later is vetted first
 _FLOOR_MEMORY = 50  # messages over which a stream's floor is found
 
@@ -170,13 +171,15 @@ class Clip(_WholeBody):
 
 
 class PoseStream(_WholeBody):
-    """Follows whole-body poses as they come. `qpos` (7 + joints,) is the first, which was sent at `sent` s."""
+    """Follows whole-body poses through a `Playback`. `qpos` (7 + joints,) is the first, which was sent at `sent` s."""
 
     urgent = True
+    recovery_time = 2.0
 
-    def __init__(self, bundle: Bundle, qpos: Array, sent: float) -> None:
+    def __init__(self, bundle: Bundle, qpos: Array, sent: float, allow_floor: bool) -> None:
         super().__init__(bundle)
-        self._poses = deque([(sent, qpos)], maxlen=_FLOOR_MEMORY)
+        self._lag = float(self._ahead[-1]) if allow_floor else _CAUTIOUS_LAG  # s; with it, by one goal's length
+        self._playback = Playback(bundle.kinematics, qpos, sent, self._lag)
         self._heights = deque(clearance(bundle.kinematics, qpos[None]), maxlen=_FLOOR_MEMORY)  # m
         self._has_leapt = True
 
@@ -184,38 +187,34 @@ class PoseStream(_WholeBody):
         """Takes the next pose. After a leap, it blends into that as into a first one."""
         assert isinstance(newer, PoseStream)
         if newer.is_far_from(self):
-            self._poses.clear()
+            self._playback = Playback(self._bundle.kinematics, *newer._playback.latest, self._lag)
             self._has_leapt = True
-        self._poses.append(newer._poses[-1])
+        else:
+            self._playback.add(*newer._playback.latest)
         self._heights.append(newer._heights[-1])
 
     def is_far_from(self, other: Reference) -> bool:
         """By any joint, or by the base's position."""
         assert isinstance(other, PoseStream)
-        return bool(np.abs(np.delete(self._poses[-1][1] - other._poses[-1][1], np.s_[3:7])).max() > _LEAP)
+        change = self._playback.latest[0] - other._playback.latest[0]
+        return bool(np.abs(np.delete(change, np.s_[3:7])).max() > _LEAP)
 
     def step(self, setpoint: Setpoint, moment: Moment, scene: Scene) -> End | None:
-        """Asks for where the latest poses lead, over the next few control steps."""
-        if moment.silence > STREAM_TIMEOUT:
+        """Asks for the next few control steps of its playback."""
+        self._playback.advance(moment.interval)
+        if moment.silence > STREAM_TIMEOUT and self._playback.is_live:
             return End("the poses stopped")
-        sent, latest = self._poses[-1]
-        then, earlier = next(
-            (pose for pose in reversed(self._poses) if sent - pose[0] >= _VELOCITY_BASELINE), (0, None)
-        )
-        rate = np.zeros_like(latest)
-        if earlier is not None and moment.silence <= 2 * (sent - then):
-            rate = (latest - blend(latest, earlier, np.ones(1))[0]) / (sent - then)
-        latest = latest.copy()
-        latest[2] -= np.quantile(self._heights, 0.3)
-        if self._has_leapt or moment.running == 0:
-            self._has_leapt = False
-            self._blend_in(self._robot(setpoint, scene), latest, moment.running)
+        floor = np.quantile(self._heights, 0.3)  # m
 
         def poses_at(times: Array) -> Array:
-            poses = latest + rate * (times - moment.running)[:, None]
+            poses = self._playback.ahead(times - moment.running)
+            poses[:, 2] -= floor
             poses[:, 7:] = poses[:, 7:].clip(*(self._bundle.robot.column(end) for end in ("lower", "upper")))
             return poses
 
+        if self._has_leapt or moment.running == 0:
+            self._has_leapt = False
+            self._blend_in(self._robot(setpoint, scene), poses_at(np.array([moment.running]))[0], moment.running)
         return End("lost the poses", success=False) if self._ask(setpoint, poses_at, moment, scene) else None
 
 

@@ -134,7 +134,7 @@ class MotionPrompt(Prompt):
         if self.has_base and not self.then_hold:
             qpos = self._whole_body(bundle, context.rest)
             if self.streamed:
-                return PoseStream(bundle, qpos[0], context.sent)
+                return PoseStream(bundle, qpos[0], context.sent, context.model.allow_floor)
             return Clip(bundle, Track(bundle.kinematics, times, qpos), self.loop)
         if self.has_base or self.loop:
             raise PromptError("only a clip, which moves the base, can loop, and only a motion without one can be held")
