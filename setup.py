@@ -18,7 +18,7 @@ NODES = (
     "marker_node",
     "recorder_node",
 )
-TRAINING = ("torch==2.13.0", "onnx>=1.16", "cma", "mujoco-warp", "tensorboard")
+TRAINING = ("torch>=2.13", "onnx>=1.16", "cma", "mujoco-warp", "tensorboard")
 MESSAGE_TOOLS = (
     "ament-cmake",
     "ament-package",
@@ -34,7 +34,7 @@ setup(
     version="0.1.0",
     description="Behavioral Foundation Models for ROS 2: publish a reward or a goal pose, and a humanoid does it.",
     license="Apache-2.0",
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # a ROS release fixes its Python: Humble has 3.10, Jazzy and Kilted 3.12
     packages=find_packages(include=["bfm_ros*"]),
     package_data={
         "bfm_ros": ["py.typed"],

@@ -21,28 +21,11 @@ function seededRandom() {
   return (low, high) => low + ((high - low) * (state = (state * 48271) % 2147483647)) / 2147483647;
 }
 
-/** Replaces the timers for one test, and returns a function that lets some ms pass. Node.js 18 has no mock of them. */
-function fakeClock(context) {
-  const timers = new Set();
-  let now = 0;
-  const start = (repeats) => (action, delay) => {
-    const timer = { action, delay, repeats, due: now + delay };
-    timers.add(timer);
-    return timer;
-  };
-  const cancel = (timer) => timers.delete(timer);
-  const fakes = { setTimeout: start(false), setInterval: start(true), clearTimeout: cancel, clearInterval: cancel };
-  for (const [name, fake] of Object.entries(fakes)) context.mock.method(globalThis, name, fake);
+/** Mocks the timers for one test, and returns a function that lets some ms pass, one by one as timers start others. */
+function fakeClock({ mock }) {
+  mock.timers.enable({ apis: ["setTimeout", "setInterval"] });
   return (duration) => {
-    for (const end = now + duration; now < end; ) {
-      now++;
-      for (const timer of [...timers].filter(({ due }) => due === now)) {
-        if (!timers.has(timer)) continue;
-        if (timer.repeats) timer.due += timer.delay;
-        else timers.delete(timer);
-        timer.action();
-      }
-    }
+    for (let passed = 0; passed < duration; passed++) mock.timers.tick(1);
   };
 }
 

@@ -13,7 +13,7 @@ from bfm_ros import viewer
 PAGE = Path(viewer.__file__).with_name("page")
 
 
-@pytest.mark.skipif(not shutil.which("node"), reason="the scripts' tests need Node.js 18 or newer")
+@pytest.mark.skipif(not shutil.which("node"), reason="the scripts' tests need Node.js 26")
 def test_the_scripts_logic():
     command = ["node", Path(__file__).with_name("scripts.test.mjs")]
     run = subprocess.run(command, env=os.environ | {"PAGE_URL": PAGE.as_uri()}, capture_output=True, text=True)
