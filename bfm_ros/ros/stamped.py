@@ -9,7 +9,9 @@ from rclpy.subscription import Subscription
 
 from bfm_ros.ros.base import BfmNode
 
-MAX_TRANSIT = 1.0  # s; a message that seems to have taken longer comes from a host whose clock is off
+# Fast DDS sends a lost message again every 3 s, until it gives up on the peer. One that seems to have taken longer than
+# that comes from a host whose clock is off.
+MAX_TRANSIT = 20.0  # s
 
 _PASSES_INFO = hasattr(Subscription, "CallbackType")  # Humble's executor drops it
 

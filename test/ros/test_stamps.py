@@ -1,4 +1,4 @@
-"""A prompt that waits for a task_node that is held up is still put before a stop, on any middleware."""
+"""A prompt that is sent again, or waits for a task_node that is held up, is still put before a stop."""
 
 import signal
 
@@ -12,8 +12,10 @@ from bfm_ros.ros.stamped import Stamps
     ("source", "received", "held_up", "sent"),
     [
         (100.0, 100.01, 0, 100.0),
-        (100.0, 103.0, 0, 103.0),  # the sender's clock is behind
-        (100.0, 103.0, 3.5, 100.0),  # it waited, and was stamped as it was taken
+        (100.0, 103.0, 0, 100.0),  # it was lost, and sent again
+        (100.0, 118.0, 0, 100.0),  # six times
+        (100.0, 130.0, 0, 130.0),  # the sender's clock is behind
+        (100.0, 130.0, 30.5, 100.0),  # it waited, and was stamped as it was taken
         (50.0, 103.0, 3.5, 99.5),
         (200.0, 103.0, 3.5, 103.0),
     ],
