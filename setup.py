@@ -18,7 +18,8 @@ NODES = (
     "marker_node",
     "recorder_node",
 )
-TRAINING = ("torch>=2.13", "onnx>=1.16", "cma", "mujoco-warp", "tensorboard")
+# The exports need TorchScript, which torch is removing, so a newer release is tried before it is allowed.
+TRAINING = ("torch>=2.13,<2.17", "onnx>=1.16", "cma", "mujoco-warp", "tensorboard")
 MESSAGE_TOOLS = (
     "ament-cmake",
     "ament-package",

@@ -116,7 +116,7 @@ class CommandWatchdog:
             ours, theirs = self._match(names)
             targets[ours] = np.asarray(position)[theirs]
         if (bad := np.flatnonzero(~np.isfinite(targets))).size:
-            self._refuse_command(f"a command has no finite target for {self._joints[bad[0]]}")
+            self._refuse_command(f"a command has no finite target for {self._joints[int(bad[0])]}")
         elif self._targets is None and not np.abs(targets - measured.clip(self._lower, self._upper)).max() <= NEAR:
             self._refuse_command(f"the first targets after damping are more than {NEAR} rad from the measured pose")
         else:

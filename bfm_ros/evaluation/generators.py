@@ -53,7 +53,7 @@ def hard_reward(engine: TaskEngine, rng: np.random.Generator) -> str:
     weights = np.sqrt([len(group) for group in groups]) * [3 if kind in ("base", "", "pos") else 1 for kind in kinds]
     factors = []
     for group in rng.choice(len(groups), rng.integers(1, 4), p=weights / weights.sum()):
-        name = rng.choice(groups[group])
+        name = str(rng.choice(groups[group]))
         low, high = _range(engine, name)
         span = max(high - low, 0.05)
         target = rng.uniform(low - _OVERSHOOT * span, high + _OVERSHOOT * span)

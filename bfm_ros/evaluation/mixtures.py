@@ -185,7 +185,7 @@ class _Episode:
         return self._rng.uniform(self._engine.velocity_range[0], self._engine.velocity_range[1])
 
     def _any_hand(self) -> tuple[type[kinds.LeftHandPrompt | kinds.RightHandPrompt], Array]:
-        position = self._engine.bundle.parts.scale * self._rng.uniform(*_HAND_BOX)
+        position = self._engine.bundle.parts.scale * self._rng.uniform(_HAND_BOX[0], _HAND_BOX[1])
         if self._rng.random() < 0.5:
             return kinds.LeftHandPrompt, position
         return kinds.RightHandPrompt, position * (1, -1, 1)

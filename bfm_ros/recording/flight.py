@@ -207,7 +207,7 @@ class _FlightReader:
         self._joint_pos[ours] = angles
         self._joint_vel[ours] = speeds
         self._awaited[ours] = False
-        self._update_is_bad |= not np.isfinite([angles, speeds]).all()
+        self._update_is_bad |= not np.isfinite(np.append(angles, speeds)).all()
         if not self._awaited.any():
             self._samples["joint_updates"].append((time, np.nan if self._update_is_bad else 0.0))
             self._awaited[:] = True

@@ -86,8 +86,9 @@ def find_hazards(
     def note(name: str, at: Array, tolerance: float, parts: Part, why: Callable[[int], str]) -> None:
         if (steps := np.flatnonzero(at)).size:
             longest = max(np.split(steps, np.flatnonzero(np.diff(steps) > 1) + 1), key=len)
-            reason = ", ".join(filter(None, (why(longest[0]), samples[longest[0]].progress)))
-            hazards[name] = Hazard(name, reason, period * longest[0], period * len(longest), tolerance, parts)
+            first = int(longest[0])
+            reason = ", ".join(filter(None, (why(first), samples[first].progress)))
+            hazards[name] = Hazard(name, reason, period * first, period * len(longest), tolerance, parts)
 
     run = States.concatenate([sample.state for sample in samples])
     touches = [sample.touch for sample in samples]

@@ -69,7 +69,7 @@ def collect(controller: whole.Controller, config: Config, path: Path) -> Iterato
     rows = defaultdict(list)
     for step in range(config.outcome_steps):
         due = age >= hold
-        goal[due] = sampler.sample(due.sum())
+        goal[due] = sampler.sample(int(due.sum()))
         goal[due & (rng.random(count) < _STILL), commands.VELOCITY] = 0
         goal[~posed, commands.POSE] = commands.REST[commands.POSE]
         age[due] = 0

@@ -86,7 +86,7 @@ def _sharing(actor: Actor) -> Tensor:
     rows: dict[tuple[bool, int], Tensor] = {}
     for leg in robot.kinematics.parts.legs:
         for order, joint in enumerate(map(robot.joints.names.index, leg)):
-            row = rows.setdefault((robot.is_second_side[joint], order), torch.zeros_like(actor.default))
+            row = rows.setdefault((bool(robot.is_second_side[joint]), order), torch.zeros_like(actor.default))
             row[joint] = -1 if actor.default[joint] < 0 else 1
     return torch.stack([*rows.values()])
 

@@ -8,6 +8,8 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.jit._script import script
+from torch.jit._trace import trace
 
 from bfm_ros.g1.spec import G1, LEGS
 from bfm_ros.train.tensors import as_tensor, clamp, largest
@@ -145,8 +147,8 @@ class Controller(nn.Module):
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # TorchScript is deprecated, but the exporter for this opset needs it
-            halves = [torch.jit.trace(half.tick, example, check_trace=False) for half in self.halves]
-            self.switch = torch.jit.script(_switch(*halves))
+            halves = [trace(half.tick, example, check_trace=False) for half in self.halves]
+            self.switch = script(_switch(*halves))
 
 
 def _starts_to_get_up(sensors: Sensors, old: Parts) -> Tensor:

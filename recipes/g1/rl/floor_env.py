@@ -150,7 +150,7 @@ class FloorEnv:
         draw = rng.random(count)
         fallen = draw < _FROM_FALLS
         standing = ~fallen & (draw < _FROM_FALLS + _FROM_STANDING)
-        route = rng.integers(len(Route), size=count)
+        route: Array = rng.integers(len(Route), size=count)
         position = rng.random(count) * paths.ENDS[route, 0].numpy() * ~standing
         kinds = np.where(standing, rng.choice(paths.FLOOR_KINDS, count), self._sampler.kinds(count))
         if len(self._failures):

@@ -149,7 +149,7 @@ class UprightEnv:
 
     def _put_on_one_leg(self, ids: Array) -> Array:
         """Returns the goals that these robots were on their way to."""
-        rows = self._rng.integers(len(self._starts.goal), size=len(ids))
+        rows: Array = self._rng.integers(len(self._starts.goal), size=len(ids))
         self._world.reset(ids, States(self._starts.qpos[rows], np.zeros((len(ids), 6 + len(G1.joints)))))
         self._memory[ids] = self._starts.memory[rows]
         return self._starts.goal[rows]
