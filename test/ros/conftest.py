@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 
 import pytest
@@ -6,6 +7,14 @@ if importlib.util.find_spec("rclpy") is None:
     pytest.skip("ROS 2 is not installed", allow_module_level=True)
 
 from harness import open_graph
+
+
+@pytest.fixture(autouse=True)
+def _collect_between_tests():
+    """A test plays a driver or a joystick, and a full collection here can pause it for longer than a watchdog waits."""
+    gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture
