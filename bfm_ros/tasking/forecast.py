@@ -71,7 +71,8 @@ class Forecast:
     def still_holds(self, plan: Plan, present: Present) -> bool:
         """Whether the robot has the same plan and has done what the copy did, so that the copy can go on."""
         index = present.tick - self._first_tick - 1
-        if plan.signature != self._signature or not 0 <= index < len(self._samples):
+        is_ahead = 0 <= index < len(self._samples) - 1  # a copy at rest goes on from a sample that is left
+        if plan.signature != self._signature or not is_ahead:
             return False
         copy = self._samples[index].state
         robot = present.state

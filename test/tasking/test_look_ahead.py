@@ -21,7 +21,7 @@ from bfm_ros.sim.contacts import Contacts, Touch
 from bfm_ros.sim.hazards import Sample, find_hazards, serious
 from bfm_ros.sim.loop import ClosedLoop
 from bfm_ros.tasking import throttle
-from bfm_ros.tasking.forecast import Forecast, Present
+from bfm_ros.tasking.forecast import HORIZON, Forecast, Present
 from bfm_ros.tasking.job import Job
 from bfm_ros.tasking.odometry import OdometryCheck
 from bfm_ros.tasking.session import Session
@@ -337,6 +337,18 @@ def test_a_look_ahead_that_is_behind_says_so_starts_nothing_and_the_radius_still
     session.run(3)
     assert (walk.outcome, distance(session).max() < 2.2) == ("failed", True)
     assert session.send("stand").state == "running"
+
+
+def test_a_robot_at_rest_is_safe_however_late_the_next_look_comes(on_feet):
+    session = start(on_feet)
+    session.send("carry")
+    session.run(4)
+    director = session.director
+    present = director._observer.present
+    horizon = round(HORIZON * on_feet.bundle.manifest.control_rate)
+    for ticks in (horizon // 2, horizon - 1, horizon, horizon + 1):
+        present = present._replace(tick=present.tick + ticks)
+        assert director.look_ahead.poll(director.plan, present).hazard is None
 
 
 @pytest.mark.parametrize("value", [0, -1, math.nan])
