@@ -57,7 +57,7 @@ def measure_latency(arguments: Sequence[str], prompts: Sequence[Prompt]) -> Figu
 
 
 def _steer(observer: Observer, count: int) -> Array:
-    """Sends a new velocity at 20 Hz. Returns the ms from each to the first joint command that follows its task."""
+    """Sends velocities at 20 Hz. Returns the ms from each of `count` to the first joint command that follows it."""
     client = observer.client
     offers: list[str] = []
     offered: list[float] = []  # s
@@ -72,13 +72,20 @@ def _steer(observer: Observer, count: int) -> Array:
     client.reward("stand")
     client.wait(lambda: offers, "task_node offered no task")
 
-    sent = []  # s
-    for index in range(count):
-        sent.append(time.monotonic())
-        publisher.publish(Twist(linear=Vector3(x=0.2 + 0.5 * (index * _GOLDEN % 1))))
-        client.spin(_STEERING_PERIOD)
-    client.spin(1.0)
+    sent: list[float] = []  # s
 
+    def steer() -> None:
+        speed = 0.2 + 0.5 * (len(sent) * _GOLDEN % 1)
+        sent.append(time.monotonic())
+        publisher.publish(Twist(linear=Vector3(x=speed)))
+
+    # A stream that ends while its first message is being vetted never runs, so it goes on until all have an answer.
+    timer = client.node.create_timer(_STEERING_PERIOD, steer)
+    client.wait(lambda: len(sent) >= count and offered[-1] > sent[count - 1], "task_node did not follow cmd_vel")
+    client.node.destroy_timer(timer)
+    del sent[count:]
+
+    answered = np.array(offered)[np.searchsorted(offered, sent)] + _IN_FLIGHT
+    client.wait(lambda: observer.commands[-1] > answered[-1], "no joint command followed cmd_vel")
     commands = np.array(observer.commands)
-    answered = np.array(offered)[np.searchsorted(offered, sent)]
-    return 1000 * (commands[np.searchsorted(commands, answered + _IN_FLIGHT)] - sent)
+    return 1000 * (commands[np.searchsorted(commands, answered)] - sent)
