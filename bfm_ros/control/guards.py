@@ -148,7 +148,8 @@ class Guards:
         self._severities[:] = Severity.NONE
         for guard, ticks, severities in zip(self._guards, self._breach_ticks, self._severities, strict=True):
             breached = guard.breached(states, intent)
-            ticks[:] = np.maximum(0, ticks + np.where(breached, 1, -1))
+            change = np.where(breached, 1, -1)
+            ticks[:] = np.maximum(0, ticks + change)
             if breached.any():
                 for severity, seconds in sorted(guard.responses.items()):
                     severities[breached & (ticks >= round(seconds * self._manifest.control_rate))] = severity

@@ -102,9 +102,8 @@ def score_goals(
     errors = []
     for goal, run in zip(goals, runs, strict=True):
         held = run.states[run.time > SECONDS - HELD]
-        joint = np.sqrt(
-            np.square(held.joint_pos - goal.state.joint_pos)[:, bundle.kinematics.upper_body or slice(None)].mean()
-        )
+        squares = np.square(held.joint_pos - goal.state.joint_pos)
+        joint = np.sqrt(squares[:, bundle.kinematics.upper_body or slice(None)].mean())
         height = np.abs(held.base_pos[:, 2] - goal.state.base_pos[0, 2]).mean()
         errors.append((joint, height, np.linalg.norm(held.base_pos[-1, :2] - held.base_pos[0, :2]) / HELD))
     result: dict[str, Any] = {"goals": count, "falls": falls(runs)}
@@ -126,7 +125,8 @@ def score_balanced_goals(engine: TaskEngine, count: int, seed: int, **options: A
             tasks.append(engine.stand)
     runs = rollout(bundle, tasks, seconds=BALANCED_SECONDS, seeds=range(count), **options)
     held = np.stack([run.states.joint_pos[run.time > BALANCED_SECONDS - HELD] for run in runs])
-    squares = np.square(held - np.array([[*pose.values()] for pose in poses])[:, None])
+    wanted = np.array([[[*pose.values()]] for pose in poses])  # (poses, 1, joints)
+    squares = np.square(held - wanted)
     errors = np.sqrt(squares.mean((1, 2)))
     return {
         "goals": count,

@@ -132,7 +132,9 @@ class Standin(BfmNode[SceneParameters]):
             return
         self._command = raw
         motors = command["motor_cmd"][self._motors]
-        self._plant.command(motors["q"], motors["kp"] * motors["mode"], motors["kd"] * motors["mode"])
+        kp = motors["kp"] * motors["mode"]
+        kd = motors["kd"] * motors["mode"]
+        self._plant.command(motors["q"], kp, kd)
         self._stiff = bool(motors["kp"].any())
         if self._stiff and self._policy_balances:  # as the operator, who lowers the robot when the policy starts
             self._plant.set_gantry(held=False)

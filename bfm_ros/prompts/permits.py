@@ -120,7 +120,8 @@ class Permissions:
         quantities = self._quantities
         order = np.argsort(-scores)[: np.isfinite(scores).sum()]
         kinds = (self._travelling, quantities.airborne, ~self._travelling & ~self._leaping)
-        rows = np.concatenate([order[kind[order]][:_BEST] for kind in kinds])
+        best_of_each = [order[kind[order]][:_BEST] for kind in kinds]
+        rows = np.concatenate(best_of_each)
         states = quantities.states[rows]
         states.joint_pos[:, self._upper_body] = quantities.states.joint_pos[order[0], self._upper_body]
         best = rows[score(states).argmax()]

@@ -58,7 +58,8 @@ def interpolate(frame_times: Array, qpos: Array, times: Array) -> Array:
     before = (np.searchsorted(frame_times, times, side="right") - 1).clip(0, last)
     after = (before + 1).clip(max=last)
     span = frame_times[after] - frame_times[before]
-    return blend(qpos[before], qpos[after], (times - frame_times[before]) / np.where(span > 0, span, np.inf))
+    shares = (times - frame_times[before]) / np.where(span > 0, span, np.inf)
+    return blend(qpos[before], qpos[after], shares)
 
 
 def blend(start: Array, end: Array, shares: Array) -> Array:

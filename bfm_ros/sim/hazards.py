@@ -170,7 +170,8 @@ def is_creeping(marks: Sequence[Sample], seconds: float, kinematics: Kinematics)
         return False
     places = np.array([place_of(kinematics.robot, mark.state) for mark in marks])
     velocities = np.diff(places[:, :2], axis=0) / seconds
-    turns = np.diff(np.unwrap(places[:, 2])) / seconds
+    headings = np.unwrap(places[:, 2])
+    turns = np.diff(headings) / seconds
     mean = velocities.mean(0)
     moves = velocities @ mean > _CREEP_SPEED * np.linalg.norm(mean)
     return bool(moves.all() or (turns * np.sign(turns.sum()) > _CREEP_TURN).all())

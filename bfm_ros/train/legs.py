@@ -57,7 +57,8 @@ class Legs:
                     error = np.hstack([error, _LEVER / 2 * cross(turned, self._level[foot].T[None]).sum(1)])
                     jacobian = np.concatenate([jacobian, _LEVER * axes[:, joints]], 2)
                 normal = jacobian @ jacobian.transpose(0, 2, 1) + _DAMPING**2 * np.eye(len(joints))
-                step = np.linalg.solve(normal, jacobian @ error[..., None])[..., 0]
+                gradient = jacobian @ error[..., None]
+                step = np.linalg.solve(normal, gradient)[..., 0]
                 step *= _MAX_STEP / np.abs(step).max(1, keepdims=True).clip(min=_MAX_STEP)
                 moved = states.joint_pos[:, joints] + step
                 states.joint_pos[:, joints] = moved.clip(self._lower[joints], self._upper[joints])

@@ -24,7 +24,8 @@ class Soles(nn.Module):
         self._of_other_foot = constant(soles.links != np.array(robot.feet)[:, None], torch.bool)
 
         # A sole's spheres are at its corners, so the points halfway between any two of them fill it in.
-        first, second = np.triu(soles.links == soles.links[:, None]).nonzero()
+        on_one_link = soles.links == soles.links[:, None]
+        first, second = np.triu(on_one_link).nonzero()
         self._halfway = constant((np.eye(len(soles.links))[first] + np.eye(len(soles.links))[second]) / 2)
         self._same_foot = constant(soles.links[first] == soles.links[first, None], torch.bool)
 

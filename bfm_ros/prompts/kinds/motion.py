@@ -168,7 +168,8 @@ class MotionPrompt(Prompt):
         if not (np.isfinite(qpos).all() and np.abs(np.linalg.norm(qpos[:, 3:7], axis=1) - 1).max() < 0.1):
             raise PromptError("each waypoint needs finite numbers, and a base/rot of length 1")
         qpos[:, 3:7] = unit(qpos[:, 3:7])
-        past = np.maximum(robot.column("lower") - qpos[:, 7:], qpos[:, 7:] - robot.column("upper")).max(0)
+        angles = qpos[:, 7:]
+        past = np.maximum(robot.column("lower") - angles, angles - robot.column("upper")).max(0)
         if past.max() > _PAST_LIMIT:
             name = robot.joint_names[past.argmax()]
             raise PromptError(f"{name} is {past.max():.2f} past its limit: are the angles in rad, and in this order?")

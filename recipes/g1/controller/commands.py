@@ -71,7 +71,8 @@ MIRROR = torch.block_diag(
 )
 
 _ARM = np.array([(-2.9, 1.1), (-0.3, 2.1), (-1.4, 1.4), (-0.9, 1.8), (-1.9, 1.9), (-1.5, 1.5), (-1.5, 1.5)])
-_ARMS = [(LEFT_ARM, _ARM), (RIGHT_ARM, np.sort(_ARM * ARM_MIRROR[:, None]))]
+_MIRRORED_ARM = _ARM * ARM_MIRROR[:, None]
+_ARMS = [(LEFT_ARM, _ARM), (RIGHT_ARM, np.sort(_MIRRORED_ARM))]
 _UPPER_BODY = [(WAIST, [(-1.1, 1.1), (-0.4, 0.4), (-0.3, 0.5)]), *_ARMS]
 _SEATED_BODY = [(WAIST, [(-0.8, 0.8), (-0.2, 0.2), (-0.1, 0.3)]), *_ARMS]
 _ONE_LEG = [
