@@ -70,7 +70,7 @@ setup(
         "jazzy": ["ros-jazzy-rclpy[fastrtps]==7.1.6", "ros-jazzy-common-interfaces==5.3.6"],
         "unitree": ["colcon-common-extensions", "empy<4", *(f"ros-jazzy-{name}" for name in MESSAGE_TOOLS)],
         "test": ["pytest>=7", "pytest-xdist>=3.6", "mcap-ros2-support", "onnx>=1.16", "selenium>=4.20"],
-        "lint": ["import-linter", "mypy", "ruff", "types-PyYAML"],
+        "lint": ["import-linter", "mypy>=2.5", "ruff", "types-PyYAML"],
     },
     entry_points={
         "console_scripts": [
